@@ -1,0 +1,1 @@
+"""Settings: their types, their defaults, and how overrides reach them. Nothing here needs torch."""

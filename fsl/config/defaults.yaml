@@ -1,0 +1,41 @@
+# Defaults that depend on the data, the learner or the preset. A rule applies when all of its
+# `when` lists hold the run's choice. Later rules win, and the user's own values win over all.
+
+- when: {data: [sample, sample_pages]}
+  set: {preset: quick}
+
+# Protocols
+- when: {data: [few_nerd_inter, few_nerd_intra]}
+  set: {episode.train_tasks: 20000}
+- when: {data: [few_nerd_inter], learner: [maml_proto]}
+  set: {learner.detector_steps: 3}
+- when: {data: [files]}
+  set: {episode.sampler: soft, episode.ways: null}
+- when: {data: [sample_pages]}
+  set: {episode.sampler: soft, episode.ways: 4, episode.query_shots: 2, encoder.window: 512}
+
+# The authors' settings. The classes' own defaults hold the rest.
+- when: {preset: [paper, release]}
+  set: {encoder.name: bert}
+- when: {preset: [paper, release], learner: [maml_proto]}
+  set: {search: paper}
+- when: {preset: [release], learner: [maml_proto]}
+  set: {train.steps: 5000, learner.typer_lr: 1.0e-4}
+
+# Real data on a small machine
+- when: {preset: [small]}
+  set: {eval.episodes: 500, eval.validation_episodes: 60}
+- when: {preset: [small], learner: [maml_proto]}
+  set: {train.warm_start_steps: 500, train.steps: 8, train.batch: 16, train.validate_every: 4}
+
+# A first look, in minutes
+- when: {preset: [quick]}
+  set:
+    train.steps: 8
+    train.batch: 2
+    train.validate_every: 4
+    eval.episodes: 30
+    eval.validation_episodes: 10
+    tune.trials: 4
+- when: {preset: [quick], learner: [maml_proto]}
+  set: {search: quick, train.warm_start_steps: 80, learner.detector_steps: 3}

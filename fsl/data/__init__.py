@@ -1,0 +1,1 @@
+"""Documents, their readers, and corpora as Arrow tables. Nothing here needs torch."""

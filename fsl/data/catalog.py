@@ -1,0 +1,85 @@
+"""What each `data=` name loads."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fsl.config.settings import DataSettings
+from fsl.data.cache import cached_table
+from fsl.data.conll import read_conll
+from fsl.data.corpus import Corpus
+from fsl.data.document import Document
+from fsl.data.few_nerd import load_few_nerd
+from fsl.data.record import read_records
+from fsl.data.sources import Source
+from fsl.data.splits import Splits, novel_types, split_types, with_validation
+from fsl.data.tokenizer import Tokenizer
+from fsl.errors import ConfigError, DataError
+
+log = logging.getLogger(__name__)
+
+SAMPLE = Path(__file__).with_name("sample")
+SAMPLE_NOVEL = ("card_number", "discount", "service_charge", "tax", "tip")
+_PART_NAMES = {"train": r"train", "validation": r"dev|valid|\bval\b", "test": r"test"}
+
+
+def load_splits(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
+    if settings.path is not None and settings.name != "files":
+        raise ConfigError(f"data={settings.name} does not read data.path. Add data=files.")
+    match settings.name:
+        case "sample":
+            train, validation, test = (
+                _corpus([SAMPLE / f"sentences.{part}.jsonl"], tokenizer) for part in _PART_NAMES
+            )
+            return Splits(train, validation, test)
+        case "sample_pages":
+            receipts = _corpus([SAMPLE / "receipts.jsonl"], tokenizer)
+            return split_types(receipts, SAMPLE_NOVEL, settings.hold_out)
+        case "few_nerd_inter":
+            return load_few_nerd("inter", settings.root, tokenizer)
+        case "few_nerd_intra":
+            return load_few_nerd("intra", settings.root, tokenizer)
+        case "files":
+            return _own_files(settings, tokenizer)
+
+
+def read_documents(sources: Sequence[Source]) -> Iterator[Document]:
+    """JSONL records or CoNLL columns, told apart by the file's name or else its first line."""
+    for source in sources:
+        named_json = source.path.removesuffix(".gz").endswith((".jsonl", ".json", ".ndjson"))
+        is_json = named_json or re.match(r'\s*\{\s*".*":', source.text())
+        yield from read_records(source) if is_json else read_conll(source)
+
+
+def _corpus(paths: Sequence[Path], tokenizer: Tokenizer | None) -> Corpus:
+    corpus = Corpus.of(cached_table(read_documents, [Source.open(p) for p in paths], tokenizer))
+    if not corpus.types:
+        raise DataError(
+            f"{', '.join(map(str, paths))}: {len(corpus)} documents and no entities. Label them "
+            'under "entities" in JSONL, or in the last column of CoNLL.'
+        )
+    return corpus
+
+
+def _own_files(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
+    path = settings.path
+    if path is None:
+        raise ConfigError("data=files needs data.path=FILE_OR_FOLDER.")
+    if not path.is_dir():
+        corpus = _corpus([path], tokenizer)
+        return split_types(corpus, novel_types(corpus, settings), settings.hold_out)
+
+    files = sorted(f for f in path.iterdir() if f.is_file() and not f.name.startswith("."))
+    parts = {}
+    for part, pattern in _PART_NAMES.items():
+        if named := [file for file in files if re.search(pattern, file.name, re.IGNORECASE)]:
+            log.info(f"{part}: {', '.join(file.name for file in named)}")
+            parts[part] = _corpus(named, tokenizer)
+            files = [file for file in files if file not in named]
+        elif part != "validation":
+            raise DataError(f"{path} has no file with {part!r} in its name. Add one, or give a file.")
+    if seen := sorted(set(parts["train"].types) & set(parts["test"].types)):
+        log.warning(f"These test types are also trained on, so not novel: {', '.join(seen)}.")
+    splits = Splits(parts["train"], parts.get("validation"), parts["test"])
+    return with_validation(splits) if settings.hold_out else splits

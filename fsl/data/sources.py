@@ -1,0 +1,112 @@
+"""Finding and opening input files, whether loose, gzipped or inside an archive."""
+
+import gzip
+import json
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fsl.errors import DataError
+
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+_UNREADABLE = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's bytes, and the path that messages call it by."""
+
+    path: str
+    content: bytes
+
+    @classmethod
+    def open(cls, path: Path) -> "Source":
+        try:
+            content = path.read_bytes()
+            return cls(str(path), gzip.decompress(content) if path.suffix == ".gz" else content)
+        except _UNREADABLE as error:
+            raise _unreadable(path, error) from error
+
+    @property
+    def stem(self) -> str:
+        return Path(self.path.removesuffix(".gz")).stem
+
+    def text(self) -> str:
+        try:
+            return self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.content.count(b"\n", 0, error.start) + 1
+            raise DataError(f"{self.path}, line {line}: not UTF-8. Save it as UTF-8.") from None
+
+    def lines(self) -> list[str]:
+        # Not str.splitlines, which also breaks at characters that may occur inside a word.
+        return re.split(r"\r\n?|\n", self.text())
+
+    def json(self) -> Any:
+        return parse_json(self.text(), self.path)
+
+    def json_lines(self) -> Iterator[tuple[int, Any]]:
+        """Each value with its line number, from 1."""
+        for number, line in enumerate(self.lines(), 1):
+            if line.strip():
+                yield number, parse_json(line, self.path, number)
+
+
+def parse_json(text: str, path: str, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
+        raise DataError(f"{place}: not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise DataError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
+
+
+def find(root: Path, pattern: str, archives: str) -> list[Source]:
+    """The files under `root` whose path ends with the expression `pattern`, in order of that end.
+
+    Archives are searched too, if their own path under `root` holds the expression `archives`.
+    A file that is there both packed and unpacked is taken once.
+    """
+    if not root.is_dir():
+        raise DataError(f"data.root (or FSL_DATA) is {root}, which is not a folder.")
+    ending = re.compile(rf"(?:^|/)({pattern})$")
+    found: dict[str, Source] = {}
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(folder, name) for name in sorted(names)):
+            if not path.name.endswith(_ARCHIVES):
+                if match := ending.search(path.as_posix().removesuffix(".gz")):
+                    found[match[1]] = Source.open(path)
+            elif re.search(archives, str(path.relative_to(root.parent)), re.IGNORECASE):
+                found = _members(path, ending) | found
+    return [found[key] for key in sorted(found)]
+
+
+def _members(archive: Path, ending: re.Pattern[str]) -> dict[str, Source]:
+    found = {}
+    try:
+        if archive.suffix == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                for name in zipped.namelist():
+                    if match := ending.search(name):
+                        found[match[1]] = Source(f"{archive}/{name}", zipped.read(name))
+        else:
+            with tarfile.open(archive) as tar:
+                for member in tar:
+                    match = ending.search(member.name) if member.isfile() else None
+                    if match and (file := tar.extractfile(member)):
+                        found[match[1]] = Source(f"{archive}/{member.name}", file.read())
+    except _UNREADABLE as error:
+        raise _unreadable(archive, error) from error
+    return found
+
+
+def _unreadable(path: Path, error: Exception) -> DataError:
+    return DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")

@@ -1,0 +1,1 @@
+"""Training, evaluation and storage, the same in one process and in many. Nothing here needs Ray."""

@@ -1,0 +1,67 @@
+"""Few-NERD's published episode files, read as they are.
+
+A line holds either the sentences themselves (Ding et al. 2021), or their numbers in the split's
+sentence file (Ma et al. 2024).
+"""
+
+from collections.abc import Iterator
+
+from fsl.data.corpus import Corpus
+from fsl.data.document import Document
+from fsl.data.record import Shape, checked
+from fsl.data.sources import Source
+from fsl.data.tags import from_tags
+from fsl.episodes.stored import Documents, StoredEpisode
+from fsl.errors import DataError
+
+
+class _Sentences(Shape):
+    word: list[list[str]]
+    label: list[list[str]]
+
+
+class _Whole(Shape):
+    types: list[str]
+    support: _Sentences
+    query: _Sentences
+
+
+class _Numbered(Shape):
+    target_classes: list[str]
+    support_idx: list[int]
+    query_idx: list[int]
+
+
+def read_published(source: Source, corpus: Corpus | None) -> Iterator[StoredEpisode]:
+    for line, value in source.json_lines():
+        place = f"{source.path}, line {line}"
+        if isinstance(value, dict) and "support_idx" in value:
+            numbered = checked(_Numbered, value, place, "a Few-NERD episode")
+            labels = numbered.target_classes
+            support = _by_number(numbered.support_idx, corpus, place)
+            query = _by_number(numbered.query_idx, corpus, place)
+        else:
+            whole = checked(_Whole, value, place, "a Few-NERD episode")
+            labels = whole.types
+            support = _written_out(whole.support, f"{line}:support", place)
+            query = _written_out(whole.query, f"{line}:query", place)
+        yield StoredEpisode(place, labels, support, query)
+
+
+def _by_number(rows: list[int], corpus: Corpus | None, place: str) -> Documents:
+    size = len(corpus) if corpus else 0
+    if corpus is None or not all(0 <= row < size for row in rows):
+        raise DataError(
+            f"{place}: sentences {rows} are not all among the split's {size}. "
+            "Set data= and data.root to the corpus that these numbers count in."
+        )
+    return [(corpus[row][0], ()) for row in rows]
+
+
+def _written_out(sentences: _Sentences, name: str, place: str) -> Documents:
+    if list(map(len, sentences.word)) != list(map(len, sentences.label)):
+        raise DataError(f"{place}: each sentence needs one label for each word.")
+    return [
+        (Document.from_words(f"{name}:{number}", words, from_tags(tags, prefixed=False)), ())
+        for number, (words, tags) in enumerate(zip(sentences.word, sentences.label, strict=True))
+    ]

@@ -1,0 +1,1 @@
+"""Scores of predictions on episodes. Nothing here needs torch."""

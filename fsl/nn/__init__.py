@@ -1,0 +1,1 @@
+"""The tensor arithmetic that learners share."""
