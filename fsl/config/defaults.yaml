@@ -38,4 +38,4 @@
     eval.validation_episodes: 10
     tune.trials: 4
 - when: {preset: [quick], learner: [maml_proto]}
-  set: {search: quick, train.warm_start_steps: 80, learner.detector_steps: 3}
+  set: {train.warm_start_steps: 80, learner.detector_steps: 3}

@@ -23,6 +23,7 @@ class MamlProtoSettings(LearnerSettings):
     inner_steps: int = setting(2, "Support updates per training episode; 0 is supervised.", ge=0)
     inner_lr: float | None = setting(None, "Rate of support updates; null follows train.lr.", gt=0)
     typer_lr: float | None = setting(None, "The typer's own inner and outer rate.", gt=0)
+    tagger_lr: float | None = setting(None, "Outer rate of the detector's linear layer.", gt=0)
     support_lambda: float = setting(5.0, "Weight of the largest word loss on the support.", ge=0)
     query_lambda: float = setting(2.0, "Weight of the largest word loss on the query.", ge=0)
     average_every: int | None = setting(
@@ -36,7 +37,8 @@ class MamlProtoSettings(LearnerSettings):
         return self.model_copy(update={"inner_lr": self.inner_lr or lr})
 
     def for_warm_start(self) -> Self:
-        return type(self)(name=self.name, inner_steps=0, query_lambda=self.query_lambda)
+        # A new tagger learns slowly at the encoder's rate, and slower still under the max loss.
+        return type(self)(name=self.name, inner_steps=0, query_lambda=0, tagger_lr=3e-3)
 
 
 # The learner called `name` is the class that `fsl/learners/name.py` exports as `LEARNER`.

@@ -61,7 +61,9 @@ class EpisodeSettings(Section):
     )
     train_tasks: int | None = setting(None, "Cycle through this many training episodes.", ge=1)
     train_file: AbsolutePath | None = setting(None, "Read training episodes from this file.")
-    validation_file: AbsolutePath | None = setting(None, "Read validation episodes from this file.", Stage.TEST)
+    validation_file: AbsolutePath | None = setting(
+        None, "Read validation episodes from this file.", Stage.TEST
+    )
     test_file: AbsolutePath | None = setting(None, "Read test episodes from this file.", Stage.TEST)
 
 
@@ -72,7 +74,9 @@ class TrainSettings(Section):
     warmup: float = setting(0.01, "Share of the steps over which the rate rises.", ge=0, le=1)
     weight_decay: float = setting(0.01, "AdamW's weight decay; 0 is Adam.", ge=0)
     max_gradient_norm: float | None = setting(None, "Clip the meta-gradient to this norm.", gt=0)
-    validate_every: int = setting(100, "Steps between validations and checkpoints.", Stage.TEST, ge=1)
+    validate_every: int = setting(
+        100, "Steps between validations and checkpoints.", Stage.TEST, ge=1
+    )
     start_from: AbsolutePath | None = setting(None, "Start from this saved model's weights.")
     warm_start_steps: int = setting(0, "Supervised updates before meta-training.", ge=0)
     warm_start_batch: int = setting(2, "Episodes per warm-start update.", ge=1)
@@ -81,7 +85,9 @@ class TrainSettings(Section):
 
 class EvalSettings(Section):
     episodes: int = setting(5000, "Test episodes.", Stage.TEST, ge=1)
-    validation_episodes: int = setting(1000, "Validation episodes; 0 keeps the last step.", Stage.TEST, ge=0)
+    validation_episodes: int = setting(
+        1000, "Validation episodes; 0 keeps the last step.", Stage.TEST, ge=0
+    )
     seed: int = setting(0, "Seed of validation and test episodes.", Stage.TEST)
     scorer: Literal["fast", "seqeval"] = setting("fast", "fast or seqeval; they agree.", Stage.TEST)
     merge_adjacent: bool = setting(
@@ -90,10 +96,16 @@ class EvalSettings(Section):
 
 
 class TuneSettings(Section):
-    trials: int | None = setting(None, "Trials; null is 8 for TPE, or the whole grid.", Stage.SEARCH, ge=1)
+    trials: int | None = setting(
+        None, "Trials; null is 8 for TPE, or the whole grid.", Stage.SEARCH, ge=1
+    )
     sampler: Literal["tpe", "grid"] = setting("tpe", "tpe or grid.", Stage.SEARCH)
-    early_stopping: bool = setting(True, "Stop a trial that validates below the median.", Stage.SEARCH)
-    concurrency: int | None = setting(None, "Trials at once; null is all that fit.", Stage.RUN, ge=1)
+    early_stopping: bool = setting(
+        True, "Stop a trial that validates below the median.", Stage.SEARCH
+    )
+    concurrency: int | None = setting(
+        None, "Trials at once; null is all that fit.", Stage.RUN, ge=1
+    )
 
 
 class Settings(Section):

@@ -78,7 +78,9 @@ def _own_files(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
             parts[part] = _corpus(named, tokenizer)
             files = [file for file in files if file not in named]
         elif part != "validation":
-            raise DataError(f"{path} has no file with {part!r} in its name. Add one, or give a file.")
+            raise DataError(
+                f"{path} has no file with {part!r} in its name. Add one, or give a file."
+            )
     if seen := sorted(set(parts["train"].types) & set(parts["test"].types)):
         log.warning(f"These test types are also trained on, so not novel: {', '.join(seen)}.")
     splits = Splits(parts["train"], parts.get("validation"), parts["test"])

@@ -59,6 +59,6 @@ def _is_prefixed(sentences: list[list[_Row]], source: Source) -> bool:
         bare, prefixed = first[False], first[True]
         raise DataError(
             f"{source.path}, line {bare.line}: the tag {bare.tag!r} has no prefix, but "
-            f"{prefixed.tag!r} on line {prefixed.line} has one. Use one scheme, with O for no entity."
+            f"{prefixed.tag!r} on line {prefixed.line} has one. Use one scheme, and O for none."
         )
     return True in first

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from fsl.data.document import Document, Entity, Page
 from fsl.data.tokenizer import Pieces, Tokenizer
+from fsl.seeds import digest
 
 ENTITIES = pa.list_(pa.struct({"start": pa.int32(), "end": pa.int32(), "label": pa.string()}))
 DOCUMENT_COLUMNS = {
@@ -102,6 +103,10 @@ class Corpus:
     def document_counts(self) -> dict[str, int]:
         """The number of documents that hold each type."""
         return dict(zip(self.types, (self.counts > 0).sum(0).tolist(), strict=True))
+
+    def fingerprint(self) -> str:
+        columns = [self.table[name].to_pylist() for name in ("text", "entities", "boxes")]
+        return digest(self.types, columns)
 
     def recurs_in(self, other: "Corpus") -> np.ndarray:
         return pc.is_in(self.table["text"], other.table["text"]).to_numpy()

@@ -63,7 +63,9 @@ class _Record(Shape):
 def read_records(source: Source) -> Iterator[Document]:
     with Repairs() as repairs:
         for line, value in source.json_lines():
-            yield from_record(value, f"{source.stem}:{line}", f"{source.path}, line {line}", repairs)
+            yield from_record(
+                value, f"{source.stem}:{line}", f"{source.path}, line {line}", repairs
+            )
 
 
 def from_record(value: Any, default_id: str, place: str, repairs: Repairs) -> Document:

@@ -45,18 +45,22 @@ def with_validation(splits: Splits) -> Splits:
             "validation. Add types, or train with data.hold_out=false."
         )
     train = splits.train
-    return Splits(train.with_types(by_rarity[held:]), train.with_types(by_rarity[:held]), splits.test)
+    return Splits(
+        train.with_types(by_rarity[held:]), train.with_types(by_rarity[:held]), splits.test
+    )
 
 
 def novel_types(corpus: Corpus, settings: DataSettings) -> list[str]:
     """The FewVEX paper's split: a share γ of the types, with all that are in under U documents."""
     for label in settings.test_types:
         if label not in corpus.types:
-            raise DataError(f"data.test_types: there is no {label!r}. {suggest(label, corpus.types)}")
+            raise DataError(
+                f"data.test_types: there is no {label!r}. {suggest(label, corpus.types)}"
+            )
     most = len(corpus.types) - (2 if settings.hold_out else 1)
     if most < max(1, len(settings.test_types)):
         raise DataError(
-            f"The corpus has {len(corpus.types)} types ({', '.join(corpus.types) or 'no entities'}),"
+            f"The corpus has {len(corpus.types)} types ({', '.join(corpus.types) or 'none'}),"
             " too few to train, validate and test on different ones. Add types, or give data.path "
             "a folder with train, dev and test files."
         )

@@ -37,14 +37,18 @@ def predict(model: Model, episode: Episode, group: Group) -> list[Prediction]:
         raise TrainingError(f"Episode {episode.index} scores NaN. Lower the learning rates.")
     own = [
         Prediction(
-            tuple(Entity(start, end, episode.labels[t], score) for start, end, t, score in d.entities),
+            tuple(
+                Entity(start, end, episode.labels[t], score) for start, end, t, score in d.entities
+            ),
             detected=None if d.detected is None else tuple(d.detected),
         )
         for d in model.learner.decode(scores, query)
     ]
     if scores.background is not None:
         backgrounds = by_document(scores.background, query)
-        own = [replace(p, background=tuple(b.tolist())) for p, b in zip(own, backgrounds, strict=True)]
+        own = [
+            replace(p, background=tuple(b.tolist())) for p, b in zip(own, backgrounds, strict=True)
+        ]
     shares = group.collect(own)
     return [shares[i % group.size][i // group.size] for i in range(len(episode.query))]
 

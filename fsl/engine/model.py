@@ -90,7 +90,9 @@ class Model:
         tokenizer = Tokenizer(tokenizer_source)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(derive_seed(settings.seed, "weights"))
-            learner = build_learner(settings.learner.with_outer_rate(settings.train.lr), make_encoder)
+            learner = build_learner(
+                settings.learner.with_outer_rate(settings.train.lr), make_encoder
+            )
         first = next(iter(encoders.values()))
         collator = Collator(tokenizer, first.window, first.packed)
         return cls(settings, learner.to(device.where), encoders, collator, device)

@@ -90,11 +90,15 @@ def _fit(worker: Worker, model: Model, checkpoints: Checkpoints) -> list[Milesto
     started, losses = time.monotonic() - seconds, []
     tasks = _tasks(worker, model, done)
     for step in range(done + 1, settings.steps + 1):
-        losses.append(optimiser.step(step - 1, islice(tasks, len(team.share(range(settings.batch))))))
+        losses.append(
+            optimiser.step(step - 1, islice(tasks, len(team.share(range(settings.batch)))))
+        )
         progress = Progress("training", step, settings.steps, losses[-1])
         if step % settings.validate_every == 0 or step == settings.steps:
             f1 = _validate(worker, model)
-            history.append(Milestone(step, statistics.fmean(losses), f1, time.monotonic() - started))
+            history.append(
+                Milestone(step, statistics.fmean(losses), f1, time.monotonic() - started)
+            )
             if team.leads:
                 checkpoints.save(optimiser.tensors(), history)
             progress, losses = replace(progress, f1=f1), []

@@ -18,6 +18,9 @@ class Progress:
     f1: float | None = None  # on validation episodes, at the steps that have one
 
 
+Listener = Callable[[Progress], None]
+
+
 @dataclass(frozen=True)
 class Worker:
     """The data, the worker's place in its team, and where the leader's progress goes."""
@@ -25,7 +28,7 @@ class Worker:
     benchmark: Benchmark
     stream: Stream
     team: Team = field(default_factory=Team)
-    listener: Callable[[Progress], None] = lambda progress: None
+    listener: Listener = lambda progress: None
 
     def report(self, progress: Progress) -> None:
         if self.team.leads:

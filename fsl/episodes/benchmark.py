@@ -16,6 +16,7 @@ from fsl.episodes.rules import Greedy, Soft
 from fsl.episodes.sampler import Protocol, Sampler
 from fsl.episodes.stored import FixedEpisodes
 from fsl.errors import DataError
+from fsl.seeds import digest
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,12 @@ class Benchmark:
     ) -> Iterator[Episode]:
         """The episodes at `indices`, sampled in this process."""
         return map(self.episodes(settings, split).__getitem__, indices)
+
+    def fingerprint(self) -> str:
+        """A hash of the data, so that a run does not resume on other data than it began with."""
+        corpora = [self.corpora[split] for split in SPLITS]
+        fixed = {split: episodes.fingerprint() for split, episodes in self.fixed.items()}
+        return digest([corpus.fingerprint() for corpus in corpora if corpus is not None], fixed)
 
     def _describe(self, settings: Settings, split: SplitName) -> None:
         episodes = self.episodes(settings, split)

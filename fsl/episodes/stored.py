@@ -9,6 +9,7 @@ from fsl.data.document import Document, Entity
 from fsl.data.tokenizer import Tokenizer
 from fsl.episodes.episode import Episode, Example, restricted, types_of
 from fsl.errors import DataError
+from fsl.seeds import digest
 
 Documents = Sequence[tuple[Document, tuple[Entity, ...]]]
 """Each document with its masked occurrences."""
@@ -49,13 +50,18 @@ class FixedEpisodes:
         for episode in episodes:
             _check(episode)
             labels = episode.labels
-            self.episodes.append((labels, uses(episode.support, labels), uses(episode.query, labels)))
+            self.episodes.append(
+                (labels, uses(episode.support, labels), uses(episode.query, labels))
+            )
         self.corpus = Corpus.of(to_table(list(rows), tokenizer))
         self.size = len(self.episodes)
 
     def __getitem__(self, index: int) -> Episode:
         labels, support, query = self.episodes[index % self.size]
         return Episode(index, types_of(labels), self._examples(support), self._examples(query))
+
+    def fingerprint(self) -> str:
+        return digest(self.corpus.fingerprint(), repr(self.episodes))
 
     def _examples(self, uses: list[_Use]) -> tuple[Example, ...]:
         examples = []

@@ -12,6 +12,7 @@ from fsl.config.learners import LearnerSettings
 from fsl.group import Group
 from fsl.nn.batch import Batch, Task, TrainingTask
 from fsl.nn.encoder import Encoder
+from fsl.nn.inner_loop import trainable
 
 State = dict[str, Tensor]
 """All that a learner knows of one task. It can be saved as safetensors."""
@@ -61,15 +62,20 @@ class Learner(nn.Module, ABC, Generic[S]):
 
     @abstractmethod
     def backward(self, task: TrainingTask, group: Group) -> Tensor:
-        """Add this worker's part of one episode's meta-gradient, and return its part of the loss."""
+        """Add this worker's part of one episode's meta-gradient; return its part of the loss."""
 
     def meta_gradient(self, tasks: Iterable[TrainingTask], group: Group) -> Tensor | float:
         """`backward`, summed. One episode is alive at a time, so memory ignores their number."""
         return sum(self.backward(task, group) for task in tasks)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the outer optimiser. A group may name its own `lr`."""
-        return [{"params": [weight for weight in self.parameters() if weight.requires_grad]}]
+        """For the outer optimiser."""
+        return [parameter_group(self)]
+
+
+def parameter_group(module: nn.Module, lr: float | None = None) -> dict[str, Any]:
+    """The module's trainable weights, at `lr` or else at `train.lr`."""
+    return {"params": list(trainable(module).values())} | ({"lr": lr} if lr else {})
 
 
 def by_document(words: Tensor, query: Batch) -> list[np.ndarray]:

@@ -10,7 +10,15 @@ from torch.nn import functional as F
 
 from fsl.config.learners import MamlProtoSettings
 from fsl.group import Group, Solo
-from fsl.learners.base import Decoded, Encoders, Learner, Scores, State, by_document
+from fsl.learners.base import (
+    Decoded,
+    Encoders,
+    Learner,
+    Scores,
+    State,
+    by_document,
+    parameter_group,
+)
 from fsl.nn import bioes
 from fsl.nn.batch import Batch, Labels, Task, TrainingTask
 from fsl.nn.encoder import Encoder
@@ -113,10 +121,10 @@ class MamlProto(Learner[MamlProtoSettings]):
         return decoded
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        own_rate = {"lr": self.settings.typer_lr} if self.settings.typer_lr else {}
         return [
-            {"params": list(trainable(self.detector).values())},
-            {"params": list(trainable(self.typer).values()), **own_rate},
+            parameter_group(self.detector.encoder),
+            parameter_group(self.detector.tagger, self.settings.tagger_lr),
+            parameter_group(self.typer, self.settings.typer_lr),
         ]
 
     def _detect(self, task: Task, group: Group) -> InnerLoop:

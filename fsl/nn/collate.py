@@ -106,7 +106,11 @@ class Collator:
                 covered = slice(offset + entity.start, offset + entity.end)
                 classes[covered] = tags[covered] = [IGNORE] * (entity.end - entity.start)
             for entity in example.document.entities:
-                start, end, kind = offset + entity.start, offset + entity.end, types.index(entity.label)
+                start, end, kind = (
+                    offset + entity.start,
+                    offset + entity.end,
+                    types.index(entity.label),
+                )
                 classes[start:end] = [1 + kind] * (end - start)
                 tags[start:end] = span_tags(end - start)
                 words += range(start, end)

@@ -59,7 +59,7 @@ class InnerLoop:
         self.steps = 0
 
     def run(self, steps: int) -> Weights:
-        """Take `steps` more steps and return the group's weights. A further step may change them."""
+        """Take `steps` more steps and return the group's weights. A later step may change them."""
         for _ in range(steps):
             if self.steps and self.average_every and self.steps % self.average_every == 0:
                 for name, weight in self._averaged().items():

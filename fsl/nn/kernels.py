@@ -11,7 +11,7 @@ PACKED_ATTENTION = "fsl_packed"
 
 
 def dropout(values: Tensor, p: float) -> Tensor:
-    """Dropout that cuts four masks from each 64-bit random number; on a CPU, drawing is the cost."""
+    """Dropout that cuts four masks from each 64-bit random number: on a CPU, drawing is slow."""
     if not p or values.device.type != "cpu":
         return F.dropout(values, p)
     count = values.numel()

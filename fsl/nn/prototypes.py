@@ -14,7 +14,7 @@ def membership(labels: Tensor, classes: int) -> Tensor:
 
 
 def class_means(vectors: Tensor, labels: Tensor, classes: int, group: Group) -> Tensor:
-    """The mean of `vectors` in each class over all workers, [classes, width]; zero if it is empty."""
+    """The mean of `vectors` in each class over all workers, [classes, width]; zero if empty."""
     member = membership(labels, classes)
     # Divide last: a shard may hold few rows of a class, or none.
     return group.sum(member @ vectors) / group.sum(member.sum(1, keepdim=True)).clamp(min=1)

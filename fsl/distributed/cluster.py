@@ -1,0 +1,85 @@
+"""Joining a running Ray cluster, or starting one that keeps to this machine."""
+
+import logging
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+from ray._private.utils import read_ray_address
+
+from fsl.errors import ResourceError
+
+log = logging.getLogger(__name__)
+
+_QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+_LOCAL_ONLY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "off",
+    # Despite its name, this binds every Ray service to loopback, on any system.
+    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "TPU_SKIP_MDS_QUERY": "1",
+    "HF_HUB_OFFLINE": "1",  # the driver has fetched the encoder by now
+}
+
+
+@contextmanager
+def connect() -> Iterator[None]:
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if address := _running_cluster():
+            log.info(f"Using the Ray cluster at {address}.")
+            try:
+                ray.init(address, **_QUIET)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise ResourceError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        else:
+            log.info("No Ray cluster is running: starting an embedded one, on loopback only.")
+            stack.enter_context(local_only())
+            # Ray would ask a cloud metadata server about any TPU that it noticed.
+            ray.init("local", include_dashboard=False, resources={"TPU": 0}, **_QUIET)
+        stack.callback(ray.shutdown)
+        for name in ("ray.train", "ray.tune"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        yield
+
+
+@contextmanager
+def local_only() -> Iterator[None]:
+    """An environment in which Ray listens on loopback and contacts nothing.
+
+    Even with usage statistics off, a Ray head asks metadata addresses which cloud it is on, unless
+    `~/ray_bootstrap_config.yaml` says so. That file would mislead the user's other clusters, so
+    Ray gets a stand-in home, which links to the real one's caches and credentials.
+    """
+    with tempfile.TemporaryDirectory(prefix="fsl-home-", ignore_cleanup_errors=True) as home:
+        for entry in Path.home().glob(".*"):
+            Path(home, entry.name).symlink_to(entry)
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        with (
+            patch.dict(os.environ, _LOCAL_ONLY | {"HOME": home}),
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # it was read on import
+        ):
+            yield
+
+
+def _running_cluster() -> str | None:
+    """RAY_ADDRESS, or else the address that `ray start` left, if something still listens there."""
+    if (address := os.environ.get("RAY_ADDRESS")) or not (left := read_ray_address()):
+        return None if address in (None, "", "local") else address
+    host, _, port = left.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
+    except (OSError, ValueError):
+        return None
+    return left

@@ -1,0 +1,60 @@
+"""The executor that uses Ray."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import ray
+
+from fsl.config.settings import Settings
+from fsl.distributed.cluster import connect
+from fsl.distributed.executor import JobOf
+from fsl.distributed.resources import Plan, plan
+from fsl.distributed.samplers import SamplerPool
+from fsl.distributed.workers import Workers
+from fsl.engine.jobs import Job
+from fsl.engine.worker import Listener
+from fsl.episodes.benchmark import Benchmark
+
+if TYPE_CHECKING:
+    from fsl.distributed.study import Study
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class OnRay:
+    settings: Settings
+    plan: Plan
+
+    def run(
+        self, job: Job[T], benchmark: Benchmark, listener: Listener, most_groups: int | None = None
+    ) -> T:
+        count = self.settings.workers * self.plan.teams
+        if most_groups is not None:
+            count = min(count, most_groups * self.settings.shards)
+        return self._workers(benchmark, count).run(job, listener)
+
+    def run_trials(self, study: "Study", job_of: JobOf, benchmark: Benchmark) -> None:
+        from fsl.distributed.trials import run_trials
+
+        run_trials(study, job_of, self._workers(benchmark, self.settings.workers), self.plan.teams)
+
+    def _workers(self, benchmark: Benchmark, count: int) -> Workers:
+        pool = SamplerPool.start(benchmark, self.settings.samplers)
+        return Workers(pool, count, self.settings.shards, self.plan.per_worker)
+
+
+@contextmanager
+def start_on_ray(settings: Settings, trials: int | None) -> Iterator[OnRay]:
+    with connect():
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        chosen = plan(settings, nodes, trials)
+        each = " and ".join(f"{amount:g} {name}" for name, amount in chosen.per_worker.items())
+        at_once = "" if trials is None else f"{chosen.teams} trial(s) at once, each of "
+        log.info(f"Running {at_once}{settings.workers} worker(s) with {each}.")
+        yield OnRay(settings, chosen)
