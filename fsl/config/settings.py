@@ -9,7 +9,13 @@ from fsl.config.section import AbsolutePath, Section, Stage, setting
 
 SplitName = Literal["train", "validation", "test"]
 SamplerName = Literal["greedy", "soft"]
-DataName = Literal["sample", "sample_pages", "few_nerd_inter", "few_nerd_intra", "files"]
+DataName = Literal[
+    "sample",
+    "sample_pages",
+    "few_nerd_inter",
+    "few_nerd_intra",
+    "files",
+]
 
 ENCODERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
