@@ -8,16 +8,13 @@ import numpy as np
 
 from fsl.config.settings import EvalSettings
 from fsl.data.document import Entity
-from fsl.episodes.episode import Episode, Example
+from fsl.episodes.episode import Example
 from fsl.metrics.counts import Counts, as_scored, count, seqeval_scores
-from fsl.metrics.prediction import Prediction
+from fsl.metrics.prediction import Outcome, Prediction
 from fsl.seeds import digest
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
-
-Outcome = tuple[Episode, Sequence[Prediction]]
-"""An episode, and a prediction for each of its query documents."""
 
 
 def summarise(outcomes: Iterable[Outcome], settings: EvalSettings) -> dict[str, Any]:
