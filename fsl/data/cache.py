@@ -25,6 +25,7 @@ from fsl.seeds import digest
 log = logging.getLogger(__name__)
 
 Reader = Callable[[Sequence[Source]], Iterable[Document]]
+_ABSENT_OR_DAMAGED = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
 
 
 def cache_folder() -> Path:
@@ -37,8 +38,8 @@ def cached_table(read: Reader, sources: Sequence[Source], tokenizer: Tokenizer |
     contents = [(source.path, hashlib.sha256(source.content).hexdigest()) for source in sources]
     key = digest(__version__, read.__name__, contents, tokenizer and tokenizer.fingerprint)
     path = cache_folder() / f"{key}.parquet"
-    with suppress(OSError, pa.ArrowException):  # absent or damaged: read the files again
-        table = pq.read_table(path)
+    with suppress(*_ABSENT_OR_DAMAGED):  # then the files are read again
+        table = pq.read_table(path, page_checksum_verification=True)
         for warning in json.loads(table.schema.metadata[b"warnings"]):
             repairs.log.warning(warning)
         return table.cast(SCHEMA)
@@ -52,7 +53,8 @@ def cached_table(read: Reader, sources: Sequence[Source], tokenizer: Tokenizer |
     warnings = json.dumps([record.getMessage() for record in heard.buffer])
     try:
         with atomic(path) as scratch:
-            pq.write_table(table.replace_schema_metadata({"warnings": warnings}), scratch)
+            noted = table.replace_schema_metadata({"warnings": warnings})
+            pq.write_table(noted, scratch, write_page_checksum=True)
     except RunError as error:
         log.warning(f"{error} Going on without a cache; set FSL_CACHE to a writable folder.")
     return table

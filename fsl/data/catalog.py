@@ -21,12 +21,23 @@ log = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).with_name("sample")
 SAMPLE_NOVEL = ("card_number", "discount", "service_charge", "tax", "tip")
-_PART_NAMES = {"train": r"train", "validation": r"dev|valid|\bval\b", "test": r"test"}
+_PART_NAMES = {
+    "train": "train(ing)?",
+    "validation": "dev|val|valid|validation",
+    "test": "test(ing)?",
+}
 
 
-def load_splits(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
+def load_splits(
+    settings: DataSettings, tokenizer: Tokenizer | None, keep_leaked: bool = False
+) -> Splits:
+    """With `keep_leaked`, no training sentence is dropped, so each keeps its published number."""
     if settings.path is not None and settings.name != "files":
         raise ConfigError(f"data={settings.name} does not read data.path. Add data=files.")
+    if settings.test_types and not _draws_its_split(settings):
+        raise ConfigError(
+            f"data={settings.name} has its test types already. Unset data.test_types."
+        )
     match settings.name:
         case "sample":
             train, validation, test = (
@@ -37,9 +48,9 @@ def load_splits(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
             receipts = _corpus([SAMPLE / "receipts.jsonl"], tokenizer)
             return split_types(receipts, SAMPLE_NOVEL, settings.hold_out)
         case "few_nerd_inter":
-            return load_few_nerd("inter", settings.root, tokenizer)
+            return load_few_nerd("inter", settings.root, tokenizer, keep_leaked)
         case "few_nerd_intra":
-            return load_few_nerd("intra", settings.root, tokenizer)
+            return load_few_nerd("intra", settings.root, tokenizer, keep_leaked)
         case "files":
             return _own_files(settings, tokenizer)
 
@@ -50,6 +61,12 @@ def read_documents(sources: Sequence[Source]) -> Iterator[Document]:
         named_json = source.path.removesuffix(".gz").endswith((".jsonl", ".json", ".ndjson"))
         is_json = named_json or re.match(r'\s*\{\s*".*":', source.text())
         yield from read_records(source) if is_json else read_conll(source)
+
+
+def _draws_its_split(settings: DataSettings) -> bool:
+    if settings.name == "files":
+        return settings.path is None or not settings.path.is_dir()
+    return settings.name in ("cord", "cord_r", "funsd")
 
 
 def _corpus(paths: Sequence[Path], tokenizer: Tokenizer | None) -> Corpus:
@@ -71,17 +88,32 @@ def _own_files(settings: DataSettings, tokenizer: Tokenizer | None) -> Splits:
         return split_types(corpus, novel_types(corpus, settings), settings.hold_out)
 
     files = sorted(f for f in path.iterdir() if f.is_file() and not f.name.startswith("."))
+    part_of = {file: _part_named_by(file) for file in files}
     parts = {}
-    for part, pattern in _PART_NAMES.items():
-        if named := [file for file in files if re.search(pattern, file.name, re.IGNORECASE)]:
+    for part in _PART_NAMES:
+        if named := [file for file in files if part_of[file] == part]:
             log.info(f"{part}: {', '.join(file.name for file in named)}")
             parts[part] = _corpus(named, tokenizer)
-            files = [file for file in files if file not in named]
         elif part != "validation":
             raise DataError(
                 f"{path} has no file with {part!r} in its name. Add one, or give a file."
             )
+    if unread := [file.name for file in files if part_of[file] is None]:
+        log.warning(f"Not read, as not named train, dev or test: {', '.join(unread)}.")
     if seen := sorted(set(parts["train"].types) & set(parts["test"].types)):
         log.warning(f"These test types are also trained on, so not novel: {', '.join(seen)}.")
     splits = Splits(parts["train"], parts.get("validation"), parts["test"])
     return with_validation(splits) if settings.hold_out else splits
+
+
+def _part_named_by(file: Path) -> str | None:
+    # Whole words only: "devices" is not dev, and "latest" is not test.
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", file.name)]
+    parts = [
+        part
+        for part, names in _PART_NAMES.items()
+        if any(re.fullmatch(f"({names})(set)?", word) for word in words)
+    ]
+    if len(parts) > 1:
+        raise DataError(f"{file} is named both {parts[0]} and {parts[1]}. Rename it.")
+    return parts[0] if parts else None

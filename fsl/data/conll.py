@@ -10,6 +10,8 @@ from fsl.data.tags import OUTSIDE, from_tags, has_prefix
 from fsl.errors import DataError
 
 _COMMENT = re.compile(r"# *[\w.]+ *= .*")
+_OTHER_COLUMNS = re.compile(r"# *global\.columns *= *(?!FORM\b.*NER?\s*$)(\w.*)")
+_OTHER_OUTSIDE = ("o", "0", "_", "-")
 
 
 class _Row(NamedTuple):
@@ -21,6 +23,7 @@ class _Row(NamedTuple):
 def read_conll(source: Source) -> Iterator[Document]:
     """Read I/O, IOB1, IOB2, BIOES or BILOU tags. A sentence's id is its file and first line."""
     sentences = list(_sentences(source))
+    _refuse_numbered_words(sentences, source)
     prefixed = _is_prefixed(sentences, source)
     stem = source.stem
     for rows in sentences:
@@ -37,6 +40,11 @@ def _sentences(source: Source) -> Iterator[list[_Row]]:
             if rows:
                 yield rows
             rows = []
+        elif not rows and (declared := _OTHER_COLUMNS.match(line)):
+            raise DataError(
+                f"{source.path}, line {number}: the columns are {declared[1]}. Cut the file down "
+                "so that the word comes first and the entity tag last, and remove this line."
+            )
         elif rows or "\t" in line or not _COMMENT.fullmatch(line):
             columns = line.split("\t") if "\t" in line else re.split(" +", line.lstrip(" "))
             width = width or len(columns)
@@ -49,12 +57,25 @@ def _sentences(source: Source) -> Iterator[list[_Row]]:
             rows.append(_Row(number, columns[0].strip(" "), columns[-1].strip(" ")))
 
 
+def _refuse_numbered_words(sentences: list[list[_Row]], source: Source) -> None:
+    starts = [[row.word for row in rows[:2]] for rows in sentences if len(rows) > 1]
+    if starts and all(start in (["0", "1"], ["1", "2"], ["1-2", "1"]) for start in starts):
+        raise DataError(
+            f"{source.path}, line {sentences[0][0].line}: the first column numbers the words. "
+            "Cut the file down so that the word comes first and the entity tag last."
+        )
+
+
 def _is_prefixed(sentences: list[list[_Row]], source: Source) -> bool:
-    first: dict[bool, _Row] = {}
+    tags: dict[str, _Row] = {}
     for rows in sentences:
         for row in rows:
-            if row.tag != OUTSIDE:
-                first.setdefault(has_prefix(row.tag), row)
+            tags.setdefault(row.tag, row)
+    _refuse_other_spellings(tags, source)
+    first: dict[bool, _Row] = {}
+    for tag, row in tags.items():
+        if tag != OUTSIDE:
+            first.setdefault(has_prefix(tag), row)
     if len(first) == 2:
         bare, prefixed = first[False], first[True]
         raise DataError(
@@ -62,3 +83,20 @@ def _is_prefixed(sentences: list[list[_Row]], source: Source) -> bool:
             f"{prefixed.tag!r} on line {prefixed.line} has one. Use one scheme, and O for none."
         )
     return True in first
+
+
+def _refuse_other_spellings(tags: dict[str, _Row], source: Source) -> None:
+    """B_city beside I_city, or 0 for O, would otherwise pass for the names of I/O types."""
+    lowered = {tag.lower() for tag in tags}
+    for tag, row in tags.items():
+        inside = re.sub(r"^b(?=[-_]|$)|(?<=[-_])b$", "i", tag.lower())
+        if not has_prefix(tag) and inside != tag.lower() and inside in lowered:
+            raise DataError(
+                f"{source.path}, line {row.line}: the tag {tag!r} is in no known scheme. "
+                "Write tags as B-type and I-type."
+            )
+    if OUTSIDE not in tags and (odd := [tags[tag] for tag in _OTHER_OUTSIDE if tag in tags]):
+        raise DataError(
+            f"{source.path}, line {odd[0].line}: found the tag {odd[0].tag!r}, and no O. "
+            "Put the entity tag last, with the capital letter O for none."
+        )

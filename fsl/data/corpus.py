@@ -1,6 +1,7 @@
 """A corpus: tokenised documents in an Arrow table, which Ray shares without copying."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -105,11 +106,29 @@ class Corpus:
         return dict(zip(self.types, (self.counts > 0).sum(0).tolist(), strict=True))
 
     def fingerprint(self) -> str:
-        columns = [self.table[name].to_pylist() for name in ("text", "entities", "boxes")]
-        return digest(self.types, columns)
+        """A hash of the types and documents, the same under any tokenizer and any ids."""
+        columns = [self.table[name].combine_chunks() for name in DOCUMENT_COLUMNS if name != "id"]
+        hashes = [hashlib.sha256(part).hexdigest() for c in columns for part in _contents(c)]
+        return digest(self.types, hashes)
 
     def recurs_in(self, other: "Corpus") -> np.ndarray:
         return pc.is_in(self.table["text"], other.table["text"]).to_numpy()
+
+
+def _contents(array: pa.Array) -> Iterator[bytes]:
+    """The values as bytes. Arrow's own buffers would differ with slicing and padding."""
+    if pa.types.is_struct(array.type):
+        for field in array.flatten():
+            yield from _contents(field)
+    elif pa.types.is_nested(array.type):
+        yield from _contents(pc.list_value_length(array))
+        yield from _contents(array.flatten())
+    elif pa.types.is_primitive(array.type):
+        yield array.to_numpy().tobytes()
+    else:
+        yield from _contents(pc.binary_length(array))
+        as_one_list = pa.LargeListArray.from_arrays([0, len(array)], array.cast(pa.large_binary()))
+        yield pc.binary_join(as_one_list, pa.scalar(b"", pa.large_binary()))[0].as_py()
 
 
 def _labels(table: pa.Table) -> pa.ChunkedArray:

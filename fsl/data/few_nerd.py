@@ -46,12 +46,22 @@ def part_of(label: str, mode: Mode) -> str:
     return _INTER.get(label, "train") if mode == "inter" else _INTRA.get(_coarse(label), "train")
 
 
-def load_few_nerd(mode: Mode, root: Path | None, tokenizer: Tokenizer | None) -> Splits:
+def load_few_nerd(
+    mode: Mode, root: Path | None, tokenizer: Tokenizer | None, keep_leaked: bool = False
+) -> Splits:
     parts = _from_hub(mode, tokenizer) if root is None else _from_folder(mode, root, tokenizer)
     train, dev, test = (
         parts[part].with_types(t for t in parts[part].types if part_of(t, mode) == part)
         for part in PARTS
     )
+    for part, corpus in zip(PARTS, (train, dev, test), strict=True):
+        if not corpus.types:
+            raise DataError(
+                f"The {part} split of Few-NERD {mode} in {root or HUB_REPOSITORY} holds none of "
+                f"its types. Check that {mode}/{part}.txt is the publisher's file."
+            )
+    if keep_leaked:
+        return Splits(train, dev, test)
     leaked = train.recurs_in(dev) | train.recurs_in(test)
     if leaked.any():
         log.info(f"Dropped {leaked.sum()} training sentences that recur in dev or test.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, StrictInt, StringConstraints, ValidationError
+from pydantic import BaseModel, StringConstraints, ValidationError
 
 from fsl.data.document import Document, Entity, Page
 from fsl.data.layout import enclose, with_layout
@@ -35,10 +35,10 @@ def checked(shape: type[S], value: Any, place: str, expected: str) -> S:
 
 class EntityRecord(Shape):
     label: Annotated[str, StringConstraints(min_length=1)]
-    start: StrictInt | None = None
-    end: StrictInt | None = None
-    word_start: StrictInt | None = None
-    word_end: StrictInt | None = None
+    start: int | None = None
+    end: int | None = None
+    word_start: int | None = None
+    word_end: int | None = None
     text: str | None = None
     score: float | None = None
 
@@ -69,9 +69,9 @@ def read_records(source: Source) -> Iterator[Document]:
 
 
 def from_record(value: Any, default_id: str, place: str, repairs: Repairs) -> Document:
+    if isinstance(value, dict) and value.get("id") is not None:
+        place = f"{place} (document {value['id']!r})"
     record = checked(_Record, value, place, "a document record")
-    if record.id is not None:
-        place = f"{place} (document {record.id!r})"
     document = _words(record, default_id if record.id is None else record.id, place)
     document = replace(document, entities=read_entities(record.entities, document, place, repairs))
     if record.boxes is None:
@@ -134,6 +134,8 @@ def _words(record: _Record, id: str, place: str) -> Document:
             raise DataError(f'{place}: the record needs "text" or "words".')
         if record.boxes is not None:
             raise DataError(f'{place}: "boxes" need "words", one box for each.')
+        if any(e.word_start is not None and e.start is None for e in record.entities):
+            raise DataError(f'{place}: word offsets need "words". Or give "start" and "end".')
         return Document.from_text(id, record.text)
     if record.text in (None, " ".join(record.words)):
         return Document.from_words(id, record.words)
@@ -161,7 +163,13 @@ def _entity(record: EntityRecord, document: Document, place: str, repairs: Repai
     if record.word_start is not None and record.word_end is not None:
         _check_range(record.word_start, record.word_end, len(document.offsets), "words", where)
         entity = Entity(record.word_start, record.word_end, record.label, record.score)
-        _check_text(record, document.text[slice(*document.characters(entity))], where)
+        start, end = document.characters(entity)
+        if record.start not in (None, start) or record.end not in (None, end):
+            raise DataError(
+                f"{where}: its offsets disagree. Words {entity.start} to {entity.end} are "
+                f"characters {start} to {end}, not {record.start} to {record.end}. Give one kind."
+            )
+        _check_text(record, document.text[start:end], where)
         return entity
     if record.start is None or record.end is None:
         raise DataError(f'{where}: give "start" and "end", or "word_start" and "word_end".')

@@ -38,6 +38,8 @@ class Source:
         return Path(self.path.removesuffix(".gz")).stem
 
     def text(self) -> str:
+        if b"\0" in self.content[:100]:  # UTF-16 can pass for UTF-8 that is full of NULs
+            raise DataError(f"{self.path}, line 1: not UTF-8 text. Save it as UTF-8.")
         try:
             return self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -58,14 +60,27 @@ class Source:
                 yield number, parse_json(line, self.path, number)
 
 
-def parse_json(text: str, path: str, first_line: int = 1) -> Any:
+def parse_json(text: str, path: str, line: int | None = None) -> Any:
+    """Parse a whole file, or one `line` of it."""
+    start = path if line is None else f"{path}, line {line}"
     try:
-        return json.loads(text)
+        value = json.loads(text)
+        if (
+            "\\ud" in text or "\\uD" in text
+        ):  # JSON can escape half a character; Arrow cannot hold it
+            json.dumps(value, ensure_ascii=False).encode()
+        return value
     except json.JSONDecodeError as error:
-        place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
-        raise DataError(f"{place}: not valid JSON ({error.msg}).") from None
+        place = f"{path}, line {line or error.lineno}, column {error.colno}"
+        advice = "" if line is None else " JSONL has one whole object a line."
+        raise DataError(f"{place}: not valid JSON ({error.msg}).{advice}") from None
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise DataError(f"{start}: the text has half a character, {half}. Remove it.") from None
+    except ValueError:
+        raise DataError(f"{start}: not valid JSON (a number is too long).") from None
     except RecursionError:
-        raise DataError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
+        raise DataError(f"{start}: the JSON is nested too deeply.") from None
 
 
 def find(root: Path, pattern: str, archives: str) -> list[Source]:

@@ -36,8 +36,8 @@ class Benchmark:
         cls, settings: Settings, tokenizer: Tokenizer | None, splits: Sequence[SplitName] = SPLITS
     ) -> "Benchmark":
         """Read the data, and make sure that `splits` can give the episodes asked for."""
-        corpora = load_splits(settings.data, tokenizer)
         files = {split: getattr(settings.episode, f"{split}_file") for split in splits}
+        corpora = load_splits(settings.data, tokenizer, keep_leaked=files.get("train") is not None)
         fixed = {
             split: _read_episodes(file, corpora, split, tokenizer)
             for split, file in files.items()
