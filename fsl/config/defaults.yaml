@@ -9,8 +9,17 @@
   set: {episode.train_tasks: 20000}
 - when: {data: [few_nerd_inter], learner: [maml_proto]}
   set: {learner.detector_steps: 3}
-- when: {data: [files]}
+- when: {data: [files, cord, cord_r, funsd]}
   set: {episode.sampler: soft, episode.ways: null}
+- when: {data: [cord, cord_r, funsd, fewvex_s, fewvex_m, fewvex_ocr]}
+  set: {encoder.window: 512}
+- when: {data: [fewvex_s, fewvex_m, fewvex_ocr]}
+  set:
+    data.hold_out: false
+    episode.sampler: soft
+    episode.ways: 4
+    episode.train_tasks: 3000
+    eval.merge_adjacent: true
 - when: {data: [sample_pages]}
   set: {episode.sampler: soft, episode.ways: 4, episode.query_shots: 2, encoder.window: 512}
 
@@ -27,6 +36,12 @@
   set: {eval.episodes: 500, eval.validation_episodes: 60}
 - when: {preset: [small], learner: [maml_proto]}
   set: {train.warm_start_steps: 500, train.steps: 8, train.batch: 16, train.validate_every: 4}
+
+# The FewVEX benchmarks fix the number of test tasks.
+- when: {data: [fewvex_s, fewvex_ocr]}
+  set: {eval.episodes: 128}
+- when: {data: [fewvex_m]}
+  set: {eval.episodes: 256, episode.shots: 2}
 
 # A first look, in minutes
 - when: {preset: [quick]}

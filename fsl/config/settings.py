@@ -14,6 +14,12 @@ DataName = Literal[
     "sample_pages",
     "few_nerd_inter",
     "few_nerd_intra",
+    "fewvex_s",
+    "fewvex_m",
+    "fewvex_ocr",
+    "cord",
+    "cord_r",
+    "funsd",
     "files",
 ]
 

@@ -4,12 +4,21 @@ from fsl import __version__
 from fsl.config.settings import Settings
 
 _FEW_NERD = "Few-NERD (Ding et al. 2021), CC BY-SA 4.0"
+_CORD = "CORD (Park et al. 2019), CC BY 4.0"
+_CORD_R = "CORD-r (Zhang et al. 2023, on Park et al. 2019), CC BY 4.0"
+_FUNSD = "FUNSD (Jaume et al. 2019), for non-commercial research and education only"
 _SAMPLE = "fsl's model-labelled sample, which is for trying commands and says nothing of quality"
 CREDITS = {
     "sample": _SAMPLE,
     "sample_pages": _SAMPLE,
     "few_nerd_inter": _FEW_NERD,
     "few_nerd_intra": _FEW_NERD,
+    "fewvex_s": _CORD,
+    "fewvex_m": f"{_CORD}; {_FUNSD}",
+    "fewvex_ocr": _CORD_R,
+    "cord": _CORD,
+    "cord_r": _CORD_R,
+    "funsd": _FUNSD,
     "files": "its owner's files",
 }
 
