@@ -11,6 +11,7 @@ from fsl.data.conll import read_conll
 from fsl.data.corpus import Corpus
 from fsl.data.document import Document
 from fsl.data.few_nerd import load_few_nerd
+from fsl.data.fewvex import load_fewvex, load_pages
 from fsl.data.record import read_records
 from fsl.data.sources import Source
 from fsl.data.splits import Splits, novel_types, split_types, with_validation
@@ -51,8 +52,19 @@ def load_splits(
             return load_few_nerd("inter", settings.root, tokenizer, keep_leaked)
         case "few_nerd_intra":
             return load_few_nerd("intra", settings.root, tokenizer, keep_leaked)
+        case "fewvex_s" | "fewvex_m" | "fewvex_ocr":
+            return load_fewvex(settings, tokenizer)
+        case "cord" | "cord_r" | "funsd":
+            corpus = load_pages(settings.name, settings.root, tokenizer)
+            return split_types(corpus, novel_types(corpus, settings), settings.hold_out)
         case "files":
             return _own_files(settings, tokenizer)
+
+
+def may_validate(settings: DataSettings) -> bool:
+    """False if it is plain, without reading anything, that there are no validation types."""
+    one_corpus = settings.name.startswith(("fewvex", "sample_pages")) or _draws_its_split(settings)
+    return settings.hold_out or not one_corpus
 
 
 def read_documents(sources: Sequence[Source]) -> Iterator[Document]:

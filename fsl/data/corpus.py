@@ -50,7 +50,7 @@ def from_row(row: dict[str, Any]) -> Document:
 
 def to_table(documents: Sequence[Document], tokenizer: Tokenizer | None) -> pa.Table:
     """Without a tokenizer the table serves to sample and score episodes, but not to train."""
-    rows = [to_row(document) | {"pieces": []} for document in documents]
+    rows: list[dict[str, Any]] = [to_row(document) | {"pieces": []} for document in documents]
     if tokenizer is not None:
         vocabulary = tokenizer.vocabulary(word for d in documents for word in d.words)
         for row, document in zip(rows, documents, strict=True):

@@ -43,7 +43,7 @@ class EntityRecord(Shape):
     score: float | None = None
 
 
-class _Size(Shape):
+class PageSize(Shape):
     width: float
     height: float
 
@@ -56,7 +56,7 @@ class _Record(Shape):
     boxes: list[list[float]] | None = None
     width: float | None = None
     height: float | None = None
-    pages: list[_Size] | None = None
+    pages: list[PageSize] | None = None
     word_pages: list[int] | None = None
 
 

@@ -7,7 +7,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,9 +65,8 @@ def parse_json(text: str, path: str, line: int | None = None) -> Any:
     start = path if line is None else f"{path}, line {line}"
     try:
         value = json.loads(text)
-        if (
-            "\\ud" in text or "\\uD" in text
-        ):  # JSON can escape half a character; Arrow cannot hold it
+        # JSON can escape half a character, which Arrow cannot hold.
+        if "\\ud" in text or "\\uD" in text:
             json.dumps(value, ensure_ascii=False).encode()
         return value
     except json.JSONDecodeError as error:
@@ -83,11 +82,13 @@ def parse_json(text: str, path: str, line: int | None = None) -> Any:
         raise DataError(f"{start}: the JSON is nested too deeply.") from None
 
 
-def find(root: Path, pattern: str, archives: str) -> list[Source]:
+def find(
+    root: Path, pattern: str, archives: str | None, load: Callable[[Path], Source] = Source.open
+) -> list[Source]:
     """The files under `root` whose path ends with the expression `pattern`, in order of that end.
 
     Archives are searched too, if their own path under `root` holds the expression `archives`.
-    A file that is there both packed and unpacked is taken once.
+    A file that is there both packed and unpacked is taken once. `load` opens an unpacked one.
     """
     if not root.is_dir():
         raise DataError(f"data.root (or FSL_DATA) is {root}, which is not a folder.")
@@ -98,8 +99,10 @@ def find(root: Path, pattern: str, archives: str) -> list[Source]:
         for path in (Path(folder, name) for name in sorted(names)):
             if not path.name.endswith(_ARCHIVES):
                 if match := ending.search(path.as_posix().removesuffix(".gz")):
-                    found[match[1]] = Source.open(path)
-            elif re.search(archives, str(path.relative_to(root.parent)), re.IGNORECASE):
+                    found[match[1]] = load(path)
+            elif archives and re.search(
+                archives, str(path.relative_to(root.parent)), re.IGNORECASE
+            ):
                 found = _members(path, ending) | found
     return [found[key] for key in sorted(found)]
 

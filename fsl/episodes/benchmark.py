@@ -1,16 +1,19 @@
 """The data of a run, and the streams of episodes that settings make of it."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from fsl.config.settings import Settings, SplitName
-from fsl.data.catalog import load_splits
+from fsl.data.catalog import load_splits, may_validate
+from fsl.data.corpus import Corpus, to_table
 from fsl.data.sources import Source
 from fsl.data.splits import Splits
 from fsl.data.tokenizer import Tokenizer
 from fsl.episodes.episode import Episode, Episodes
+from fsl.episodes.parquet import is_parquet, read_header, read_parquet
 from fsl.episodes.published import read_published
 from fsl.episodes.rules import Greedy, Soft
 from fsl.episodes.sampler import Protocol, Sampler
@@ -37,13 +40,18 @@ class Benchmark:
     ) -> "Benchmark":
         """Read the data, and make sure that `splits` can give the episodes asked for."""
         files = {split: getattr(settings.episode, f"{split}_file") for split in splits}
-        corpora = load_splits(settings.data, tokenizer, keep_leaked=files.get("train") is not None)
+        keep_leaked = files.get("train") is not None
+        corpora = cache(lambda: load_splits(settings.data, tokenizer, keep_leaked))
         fixed = {
-            split: _read_episodes(file, corpora, split, tokenizer)
+            split: read_episodes(file, tokenizer, partial(lambda name: corpora()[name], split))
             for split, file in files.items()
             if file is not None
         }
-        benchmark = cls(corpora, fixed)
+        sampled = set(splits) - set(fixed)
+        if not (settings.eval.validation_episodes and may_validate(settings.data)):
+            sampled.discard("validation")
+        # Where files give every episode, the corpus need not be on this machine.
+        benchmark = cls(_no_corpora() if fixed and not sampled else corpora(), fixed)
         for split in splits:
             if benchmark.count(settings, split):
                 benchmark._describe(settings, split)
@@ -83,6 +91,11 @@ class Benchmark:
 
     def _describe(self, settings: Settings, split: SplitName) -> None:
         episodes = self.episodes(settings, split)
+        seen = sorted(self._types(split) & self._types("train"))
+        if seen and split != "train" and self.fixed.keys() & {"train", split}:
+            log.warning(
+                f"These {split} types are also trained on, so not novel: {', '.join(seen)}."
+            )
         if isinstance(episodes, Sampler):
             corpus = episodes.corpus
             log.info(
@@ -90,8 +103,19 @@ class Benchmark:
                 f"{episodes.ways}-way {settings.episode.shots}-shot"
             )
             episodes.check()
-        else:
-            log.info(f"{split}: {episodes.size:,} episodes from a file")
+            return
+        file = self.fixed[split]
+        taken = self.count(settings, split)
+        log.info(f"{split}: a file of {file.size:,} episodes, of which a run takes {taken:,}")
+        if split != "train" and file.merge_adjacent not in (None, settings.eval.merge_adjacent):
+            log.warning(
+                f"The {split} file is meant to be scored with eval.merge_adjacent="
+                f"{str(file.merge_adjacent).lower()}. Set that, or the scores will not compare."
+            )
+
+    def _types(self, split: SplitName) -> set[str]:
+        holder = self.fixed[split] if split in self.fixed else self.corpora[split]
+        return set() if holder is None else set(holder.types)
 
 
 def protocol_of(settings: Settings, split: SplitName) -> Protocol:
@@ -108,10 +132,21 @@ def protocol_of(settings: Settings, split: SplitName) -> Protocol:
     return replace(protocol, rule=rule, mask_others=episode.train_mask_others)
 
 
-def _read_episodes(
-    path: Path, corpora: Splits, split: SplitName, tokenizer: Tokenizer | None
+def read_episodes(
+    path: Path, tokenizer: Tokenizer | None, corpus: Callable[[], Corpus | None] = lambda: None
 ) -> FixedEpisodes:
-    episodes = FixedEpisodes(read_published(Source.open(path), corpora[split]), tokenizer)
+    """The episodes of an exported Parquet file, or of one that Few-NERD's publishers wrote."""
+    source = Source.open(path)
+    if is_parquet(source):
+        merge_adjacent = read_header(source).get("settings", {}).get("eval.merge_adjacent")
+        episodes = FixedEpisodes(read_parquet(source), tokenizer, merge_adjacent)
+    else:
+        episodes = FixedEpisodes(read_published(source, corpus), tokenizer)
     if not episodes.size:
         raise DataError(f"{path} holds no episodes.")
     return episodes
+
+
+def _no_corpora() -> Splits:
+    empty = Corpus.of(to_table([], None))
+    return Splits(empty, None, empty)

@@ -4,7 +4,7 @@ A line holds either the sentences themselves (Ding et al. 2021), or their number
 sentence file (Ma et al. 2024).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from fsl.data.corpus import Corpus
 from fsl.data.document import Document
@@ -32,14 +32,15 @@ class _Numbered(Shape):
     query_idx: list[int]
 
 
-def read_published(source: Source, corpus: Corpus | None) -> Iterator[StoredEpisode]:
+def read_published(source: Source, corpus: Callable[[], Corpus | None]) -> Iterator[StoredEpisode]:
+    """`corpus` is called only for lines that give sentences by number."""
     for line, value in source.json_lines():
         place = f"{source.path}, line {line}"
         if isinstance(value, dict) and "support_idx" in value:
             numbered = checked(_Numbered, value, place, "a Few-NERD episode")
             labels = numbered.target_classes
-            support = _by_number(numbered.support_idx, corpus, place)
-            query = _by_number(numbered.query_idx, corpus, place)
+            support = _by_number(numbered.support_idx, corpus(), place)
+            query = _by_number(numbered.query_idx, corpus(), place)
         else:
             whole = checked(_Whole, value, place, "a Few-NERD episode")
             labels = whole.types
@@ -49,10 +50,14 @@ def read_published(source: Source, corpus: Corpus | None) -> Iterator[StoredEpis
 
 
 def _by_number(rows: list[int], corpus: Corpus | None, place: str) -> Documents:
-    size = len(corpus) if corpus else 0
-    if corpus is None or not all(0 <= row < size for row in rows):
+    if corpus is None:
         raise DataError(
-            f"{place}: sentences {rows} are not all among the split's {size}. "
+            f"{place}: sentences are given by number, and there is no corpus to count them in. "
+            "Write them out with fsl.export data=NAME episode.test_file=FILE."
+        )
+    if not all(0 <= row < len(corpus) for row in rows):
+        raise DataError(
+            f"{place}: sentences {rows} are not all among the split's {len(corpus)}. "
             "Set data= and data.root to the corpus that these numbers count in."
         )
     return [(corpus[row][0], ()) for row in rows]

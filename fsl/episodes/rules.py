@@ -75,7 +75,7 @@ class Soft:
     ) -> list[int]:
         chosen, held = [], np.zeros(counts.shape[1], int)
         while held.min() < shots:
-            rarest = held.argmin(keepdims=True)
+            rarest = held.argmin(0, keepdims=True)
             chosen.append(_take(unused & counts[:, rarest].any(1), unused, rarest, random))
             held += counts[chosen[-1]]
         return chosen

@@ -32,7 +32,13 @@ class _Use(NamedTuple):
 class FixedEpisodes:
     """A file's episodes, in a cycle. A document that they share is stored and tokenised once."""
 
-    def __init__(self, episodes: Iterable[StoredEpisode], tokenizer: Tokenizer | None) -> None:
+    def __init__(
+        self,
+        episodes: Iterable[StoredEpisode],
+        tokenizer: Tokenizer | None,
+        merge_adjacent: bool | None = None,
+    ) -> None:
+        self.merge_adjacent = merge_adjacent  # how the file asks to be scored, if it says
         rows: dict[Document, int] = {}
 
         def uses(documents: Documents, labels: Sequence[str]) -> list[_Use]:
@@ -55,6 +61,7 @@ class FixedEpisodes:
             )
         self.corpus = Corpus.of(to_table(list(rows), tokenizer))
         self.size = len(self.episodes)
+        self.types = tuple(sorted({label for labels, _, _ in self.episodes for label in labels}))
 
     def __getitem__(self, index: int) -> Episode:
         labels, support, query = self.episodes[index % self.size]

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,13 @@ def write_predictions(path: Path, outcomes: Iterable[Outcome]) -> None:
                 print(json.dumps(line, ensure_ascii=False), file=file)
 
 
-def read_predictions(path: Path, episodes: Iterable[Episode]) -> list[Outcome]:
-    """Each episode with its predictions. The file must answer every query once, and no other."""
+def read_predictions(
+    path: Path, episodes: Iterable[Episode], unscored: Container[int] = ()
+) -> list[Outcome]:
+    """Each episode with its predictions.
+
+    The file must answer every query once, and no other but those of the `unscored` episodes.
+    """
     lines = _read_lines(path)
     outcomes: list[Outcome] = []
     asked, missing = set(), []
@@ -71,12 +76,13 @@ def read_predictions(path: Path, episodes: Iterable[Episode]) -> list[Outcome]:
                     missing.append(key)
             outcomes.append((episode, predictions))
         for key, left in lines.items():
-            if left:
+            if left and key[0] not in unscored:
                 raise _surplus(*left[0], key in asked, outcomes)
         if missing:
             raise DataError(
                 f"{path} has no line for episode {missing[0][0]}, document {missing[0][1]!r} "
-                f'({len(missing)} missing in all). Where nothing was found, write "entities": [].'
+                f'({len(missing)} missing in all). Where nothing was found, write "entities": []. '
+                "To score only the first episodes, set eval.episodes."
             )
     return outcomes
 
