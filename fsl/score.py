@@ -7,6 +7,7 @@ Predictions are JSONL, with a line for each episode and query document:
 """
 
 import sys
+from pathlib import Path
 from typing import Any, Literal
 
 from fsl.cli.command import Command
@@ -25,8 +26,8 @@ class _Eval(Section, frozen=True):
 
 
 class _Options(Section, frozen=True):
-    episodes: AbsolutePath | None = setting(None, "A file that fsl.export wrote.", Stage.TEST)
-    predictions: AbsolutePath | None = setting(None, "The JSONL file to score.", Stage.TEST)
+    episodes: AbsolutePath | None = setting(None, "A file or folder from fsl.export.", Stage.TEST)
+    predictions: AbsolutePath | None = setting(None, "A JSONL file, or a run folder.", Stage.TEST)
     eval: _Eval = _Eval()
 
 
@@ -40,14 +41,19 @@ def run(values: Values) -> dict[str, Any]:
     from fsl.metrics.prediction import read_predictions
     from fsl.metrics.summary import summarise
 
-    episodes = read_episodes(options.episodes, None)
+    episodes = read_episodes(_file(options.episodes, "test.parquet"), None)
     count = min(options.eval.episodes or episodes.size, episodes.size)
     merge = options.eval.merge_adjacent
     merge = bool(episodes.merge_adjacent) if merge is None else merge
     scored = (episodes[index] for index in range(count))
-    outcomes = read_predictions(options.predictions, scored, range(count, episodes.size))
+    path = _file(options.predictions, "predictions.jsonl")
+    outcomes = read_predictions(path, scored, range(count, episodes.size))
     settings = EvalSettings(scorer=options.eval.scorer, merge_adjacent=merge)
     return summarise(outcomes, settings) | {"merge_adjacent": merge}
+
+
+def _file(path: Path, name: str) -> Path:
+    return path / name if path.is_dir() else path
 
 
 main = Command(__doc__, lambda values: _Options().entries(), run)

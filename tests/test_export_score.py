@@ -3,6 +3,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -146,6 +147,12 @@ def test_another_systems_lines_need_no_version_and_no_order(exported, gold_lines
     first = [line | {"entities": []} for line in gold_lines if line["episode"] == 0]
     _, result = run_score(first, "eval.episodes=1", "eval.merge_adjacent=false")
     assert (result["f1"], result["episodes"], result["merge_adjacent"]) == (0, 1, False)
+
+
+def test_folders_stand_for_their_test_episodes_and_predictions(exported, gold_lines, tmp_path):
+    (tmp_path / "predictions.jsonl").write_text(jsonl(gold_lines))
+    folder = Path(exported["test"]["file"]).parent
+    assert score.run({"episodes": folder, "predictions": tmp_path})["f1"] == 1
 
 
 def test_lines_past_the_episodes_asked_for_are_left_unscored(gold_lines, run_score):

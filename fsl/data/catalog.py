@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from fsl.data.document import Document
 from fsl.data.few_nerd import load_few_nerd
 from fsl.data.fewvex import load_fewvex, load_pages
 from fsl.data.record import read_records
-from fsl.data.sources import Source
+from fsl.data.sources import ARCHIVES, Source
 from fsl.data.splits import Splits, novel_types, split_types, with_validation
 from fsl.data.tokenizer import Tokenizer
 from fsl.errors import ConfigError, DataError
@@ -70,6 +71,11 @@ def may_validate(settings: DataSettings) -> bool:
 def read_documents(sources: Sequence[Source]) -> Iterator[Document]:
     """JSONL records or CoNLL columns, told apart by the file's name or else its first line."""
     for source in sources:
+        if source.path.endswith((*ARCHIVES, ".parquet")):
+            raise DataError(
+                f"{source.path} is not JSONL or CoNLL. Unpack it; or give a published corpus as "
+                "data=NAME data.root=FOLDER, and exported episodes as episode.test_file=FILE."
+            )
         named_json = source.path.removesuffix(".gz").endswith((".jsonl", ".json", ".ndjson"))
         is_json = named_json or re.match(r'\s*\{\s*".*":', source.text())
         yield from read_records(source) if is_json else read_conll(source)
@@ -88,6 +94,11 @@ def _corpus(paths: Sequence[Path], tokenizer: Tokenizer | None) -> Corpus:
             f"{', '.join(map(str, paths))}: {len(corpus)} documents and no entities. Label them "
             'under "entities" in JSONL, or in the last column of CoNLL.'
         )
+    spelt: dict[str, str] = {}
+    for label in corpus.types:
+        first = spelt.setdefault(unicodedata.normalize("NFKC", label).casefold().strip(), label)
+        if first != label:
+            log.warning(f"{first!a} and {label!a} count as two types. Spell one type one way.")
     return corpus
 
 

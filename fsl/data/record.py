@@ -72,6 +72,9 @@ def from_record(value: Any, default_id: str, place: str, repairs: Repairs) -> Do
     if isinstance(value, dict) and value.get("id") is not None:
         place = f"{place} (document {value['id']!r})"
     record = checked(_Record, value, place, "a document record")
+    if record.text is None and record.words is None:
+        found = ", ".join(key for key in value if value[key] is not None) or "nothing"
+        raise DataError(f'{place}: the record needs "text" or "words", but has {found}.')
     document = _words(record, default_id if record.id is None else record.id, place)
     document = replace(document, entities=read_entities(record.entities, document, place, repairs))
     if record.boxes is None:
@@ -130,8 +133,7 @@ def entity_record(document: Document, entity: Entity) -> dict[str, Any]:
 
 def _words(record: _Record, id: str, place: str) -> Document:
     if record.words is None:
-        if record.text is None:
-            raise DataError(f'{place}: the record needs "text" or "words".')
+        assert record.text is not None
         if record.boxes is not None:
             raise DataError(f'{place}: "boxes" need "words", one box for each.')
         if any(e.word_start is not None and e.start is None for e in record.entities):

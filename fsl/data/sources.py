@@ -14,7 +14,7 @@ from typing import Any
 
 from fsl.errors import DataError
 
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _UNREADABLE = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
@@ -97,7 +97,7 @@ def find(
     for folder, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(folder, name) for name in sorted(names)):
-            if not path.name.endswith(_ARCHIVES):
+            if not path.name.endswith(ARCHIVES):
                 if match := ending.search(path.as_posix().removesuffix(".gz")):
                     found[match[1]] = load(path)
             elif archives and re.search(

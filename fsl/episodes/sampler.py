@@ -110,7 +110,7 @@ class Sampler:
         worst = self.corpus.types.index(blamed.most_common(1)[0][0])
         raise EpisodeError(
             f"Cannot sample {self._shape} from the {self.split} split: {TYPE_DRAWS} draws of types "
-            f"all ran short, of {_listed(blamed)}. {self._census(worst)} Lower episode.shots"
+            f"all ran short, of {_listed(blamed, 5)}. {self._census(worst)} Lower episode.shots"
             + ("." if rule.allows_other_types else ", or set episode.sampler=soft.")
         )
 
@@ -147,5 +147,6 @@ class Sampler:
         )
 
 
-def _listed(blamed: Counter[str]) -> str:
-    return ", ".join(f"{label} ({count})" for label, count in blamed.most_common())
+def _listed(blamed: Counter[str], most: int | None = None) -> str:
+    listed = ", ".join(f"{label} ({count})" for label, count in blamed.most_common(most))
+    return listed + (f" and {len(blamed) - most} more" if most and len(blamed) > most else "")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fsl.data.corpus import Corpus, to_table
 from fsl.data.document import Document, Entity
+from fsl.data.repairs import Repairs
 from fsl.data.tokenizer import Tokenizer
 from fsl.episodes.episode import Episode, Example, restricted, types_of
 from fsl.errors import DataError
@@ -53,12 +54,13 @@ class FixedEpisodes:
             ]
 
         self.episodes = []
-        for episode in episodes:
-            _check(episode)
-            labels = episode.labels
-            self.episodes.append(
-                (labels, uses(episode.support, labels), uses(episode.query, labels))
-            )
+        with Repairs() as repairs:
+            for episode in episodes:
+                _check(episode, repairs)
+                labels = episode.labels
+                self.episodes.append(
+                    (labels, uses(episode.support, labels), uses(episode.query, labels))
+                )
         self.corpus = Corpus.of(to_table(list(rows), tokenizer))
         self.size = len(self.episodes)
         self.types = tuple(sorted({label for labels, _, _ in self.episodes for label in labels}))
@@ -79,7 +81,7 @@ class FixedEpisodes:
         return tuple(examples)
 
 
-def _check(episode: StoredEpisode) -> None:
+def _check(episode: StoredEpisode, repairs: Repairs) -> None:
     if not episode.labels or len(set(episode.labels)) < len(episode.labels) or not episode.query:
         raise DataError(f"{episode.place}: an episode needs distinct types and a query.")
     shown = {entity.label for document, _ in episode.support for entity in document.entities}
@@ -88,3 +90,9 @@ def _check(episode: StoredEpisode) -> None:
             f"{episode.place}: the support has no {', '.join(missing)}. "
             "Check that the file belongs to this corpus and split."
         )
+    for document, _ in (*episode.support, *episode.query):
+        for label in (e.label for e in document.entities if e.label not in episode.labels):
+            repairs.add(
+                "Entities taken as background, their type not being the episode's",
+                f"{episode.place} ({label!r})",
+            )

@@ -72,6 +72,11 @@ def test_the_way_a_file_is_typed_changes_nothing(text):
     ]
 
 
+def test_a_column_of_chunk_tags_is_not_taken_for_the_entities():
+    [document] = read("Ann B-NP person\nLee I-NP person\nleft B-VP O\n")
+    assert spans(document.entities) == [(0, 2, "person")]
+
+
 def test_invisible_words_keep_their_place():
     [document] = read("Ann\tO\n\u200b\tO\nOslo\tB-city\na\u2028b\tO\n")
     assert document.words == ["Ann", "\u200b", "Oslo", "a\u2028b"]
@@ -92,6 +97,10 @@ def test_invisible_words_keep_their_place():
         (tagged("x 0 0"), "line 2: .*'0'"),
         ("1\tAnn\tB-x\n2\tis\tO\n\n1\tOslo\tB-y\n", "line 1: .*numbers the words"),
         ("# global.columns = FORM NER LEMMA\nAnn\tB-x\tann\n", "line 1: .*FORM NER LEMMA"),
+        ("B-x\tAnn\nO\tis\n", "line 1: the tags are in column 1"),
+        ("Ann\tx\tseen\nis\tO\tseen\n", "line 1: the tags are in column 2, .*'seen'"),
+        ('"Ann"\t"B-x"\n"is"\t"O"\n', 'line 1: the tag "B-x" is in quotes'),
+        ("Token\tner_tags\nAnn\tx\nis\tO\n", "line 1: this is a header"),
     ],
 )
 def test_a_malformed_file_is_refused_by_file_and_line(text, message):

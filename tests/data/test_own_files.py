@@ -30,6 +30,27 @@ def test_one_file_is_split_by_type(tmp_path):
     assert types(load(path, min_documents=4, hold_out=False)) == ["ABCDEFGHI", None, "JKL"]
 
 
+@pytest.mark.parametrize("other", ["CAFÉ", "cafe\u0301", "café "])
+def test_two_spellings_of_a_type_are_pointed_out(tmp_path, other, caplog):
+    path = tmp_path / "mine.jsonl"
+    path.write_text(jsonl([to_record(labelled("d", ["café", other, "A", "B"]))]))
+    load(path)
+    assert caplog.text.count("count as two types") == 1 and ascii(other) in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("CORD.zip", b"PK\3\4\0", r"CORD.zip is not JSONL or CoNLL.*data\.root"),
+        ("test.parquet", b"PAR1\0", r"test.parquet is not JSONL or CoNLL.*episode\.test_file"),
+        ("01.json", '{"form": []}', '01.json, line 1: .*"words", but has form'),
+    ],
+)
+def test_a_file_of_another_kind_is_refused(tmp_path, name, content, message):
+    with pytest.raises(DataError, match=message):
+        load(lay_out(tmp_path, {name: content}) / name)
+
+
 def test_a_seeded_share_of_the_types_is_novel_and_includes_the_rare_ones():
     def novel(seed):
         settings = DataSettings(novel_share=0.5, min_documents=3, split_seed=seed)

@@ -45,6 +45,11 @@ def test_both_formats_give_the_same_episode(tmp_path):
     assert (episodes.size, episodes[2].index, episodes[2].query) == (2, 2, (query,))
 
 
+def test_entities_of_types_that_the_line_does_not_list_are_reported(tmp_path, caplog):
+    load(tmp_path, [WHOLE])
+    assert re.search(r"taken as background.*: 1, .*line 1 \('person-actor'\)", caplog.text)
+
+
 def test_training_numbers_count_the_sentences_that_sampling_would_drop(tmp_path):
     line = {"target_classes": ["art-film"], "support_idx": [1], "query_idx": [0, 2]}
     episode = load(tmp_path, [line], "train")[0]
