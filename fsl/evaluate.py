@@ -47,7 +47,7 @@ def run(values: Values) -> dict[str, Any]:
     from fsl.distributed.executor import start_executor
     from fsl.engine.jobs import Test
     from fsl.engine.model import model_folder, saved_settings
-    from fsl.engine.results import result_of
+    from fsl.engine.results import outcomes_of, result_of
     from fsl.engine.run_folder import RunFolder
     from fsl.episodes.benchmark import Benchmark
 
@@ -59,7 +59,7 @@ def run(values: Values) -> dict[str, Any]:
     with start_executor(settings) as executor, Display() as display:
         if settings.out is None:
             tested = executor.run(job, benchmark, display.on_progress)
-            return result_of(tested, benchmark, settings)
+            return result_of(outcomes_of(tested, benchmark, settings), tested.dtype, settings)
         inputs = {"model": str(model), "data": benchmark.fingerprint()}
         with RunFolder.open(settings, "evaluate", **inputs) as folder:
             return folder.result() or runs.conclude(

@@ -32,17 +32,20 @@ class Command:
         log.addHandler(handler)
         try:
             if len(words) < len(arguments):
-                print(self.usage, *map(_help_line, self.keys(parse(words))), sep="\n")
+                print(self.usage, *map(_help_line, self.keys(parse(words))), sep="\n", flush=True)
                 return 0
             with redirect_stdout(sys.stderr):  # whatever a library prints is no result
                 result = self.run(parse(words))
-            print(json.dumps(result, indent=2, ensure_ascii=False))
+            print(json.dumps(result, indent=2, ensure_ascii=False), flush=True)
             return 0
         except FslError as error:
             print(f"error: {error}", file=sys.stderr)
             return error.status
         except KeyboardInterrupt:
             return INTERRUPTED
+        except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         finally:
             log.removeHandler(handler)
 

@@ -44,7 +44,7 @@ class Display:
         line += "" if progress.loss is None else f", loss {progress.loss:.3f}"
         line += "" if progress.f1 is None else f", validation F1 {progress.f1:.4f}"
         due = not self.live.is_started and time.monotonic() > self.last_line + SECONDS_BETWEEN_LINES
-        if due or progress.f1 is not None:
+        if due or progress.f1 is not None or progress.done == progress.total:
             self.last_line = time.monotonic()
             log.info(line)
         self._show(Text(line), ProgressBar(progress.total, progress.done, width=40))

@@ -7,9 +7,10 @@ from fsl.config.settings import Settings
 from fsl.data.tokenizer import Tokenizer
 from fsl.engine.jobs import Tested
 from fsl.engine.model import model_folder
-from fsl.engine.results import result_of
+from fsl.engine.results import outcomes_of, result_of
 from fsl.engine.run_folder import RunFolder
 from fsl.episodes.benchmark import Benchmark
+from fsl.metrics.prediction import write_predictions
 from fsl.nn.encoder import load_pretrained
 
 log = logging.getLogger(__name__)
@@ -41,9 +42,14 @@ def fetch_encoder(settings: Settings) -> Tokenizer:
 def conclude(
     folder: RunFolder, tested: Tested, benchmark: Benchmark, settings: Settings, **more: Any
 ) -> dict[str, Any]:
-    """Write the run's results. `result.json` comes last, since it marks the run as finished."""
-    result = result_of(tested, benchmark, settings) | more
+    """Write the run's results. `result.json` marks the run as finished; only pictures follow."""
+    from fsl.report import write_report  # late: matplotlib is slow to import
+
+    outcomes = outcomes_of(tested, benchmark, settings)
+    result = result_of(outcomes, tested.dtype, settings) | more
+    write_predictions(folder.path / "predictions.jsonl", outcomes)
     folder.finish(result)
+    write_report(folder.path / "report.html", result, outcomes, tested.embedding, settings)
     return result
 
 

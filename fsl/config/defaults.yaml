@@ -1,6 +1,9 @@
 # Defaults that depend on the data, the learner or the preset. A rule applies when all of its
 # `when` lists hold the run's choice. Later rules win, and the user's own values win over all.
 
+- when:
+    learner: &fewvex [protonet, protonet_eod, contrast_proto, anil, anil_hc, reptile, reptile_hc]
+  set: {data.name: sample_pages}
 - when: {data: [sample, sample_pages]}
   set: {preset: quick}
 
@@ -23,6 +26,18 @@
 - when: {data: [sample_pages]}
   set: {episode.sampler: soft, episode.ways: 4, episode.query_shots: 2, encoder.window: 512}
 
+# The FewVEX paper gives Adam, but neither its rate, its batch nor the number of steps.
+- when: {learner: *fewvex}
+  set: {train.lr: 2.0e-4, train.warmup: 0.1, train.weight_decay: 0.0}
+- when: {learner: [protonet, protonet_eod]}
+  set: {search: protonet}
+- when: {learner: [contrast_proto]}
+  set: {search: contrast_proto}
+- when: {learner: [anil, anil_hc]}
+  set: {search: anil}
+- when: {learner: [reptile, reptile_hc]}
+  set: {search: reptile}
+
 # The authors' settings. The classes' own defaults hold the rest.
 - when: {preset: [paper, release]}
   set: {encoder.name: bert}
@@ -36,6 +51,8 @@
   set: {eval.episodes: 500, eval.validation_episodes: 60}
 - when: {preset: [small], learner: [maml_proto]}
   set: {train.warm_start_steps: 500, train.steps: 8, train.batch: 16, train.validate_every: 4}
+- when: {preset: [small], learner: *fewvex}
+  set: {train.steps: 300, train.batch: 1}
 
 # The FewVEX benchmarks fix the number of test tasks.
 - when: {data: [fewvex_s, fewvex_ocr]}
@@ -52,5 +69,9 @@
     eval.episodes: 30
     eval.validation_episodes: 10
     tune.trials: 4
+- when: {preset: [quick], learner: *fewvex}
+  set: {train.steps: 60, train.batch: 1, train.validate_every: 30}
+- when: {preset: [quick], learner: [reptile, reptile_hc]}
+  set: {train.steps: 8, train.validate_every: 8, eval.episodes: 10, eval.validation_episodes: 4}
 - when: {preset: [quick], learner: [maml_proto]}
   set: {train.warm_start_steps: 80, learner.detector_steps: 3}

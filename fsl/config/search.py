@@ -26,7 +26,7 @@ SEARCHABLE = ("learner.", "train.", "episode.train_", "encoder.", "seed")
 NOT_SEARCHABLE = ("learner.name", "encoder.name", "episode.train_file")
 
 
-class Range(Section):
+class Range(Section, frozen=True):
     low: int | float
     high: int | float
     log: bool = False

@@ -29,7 +29,7 @@ ENCODERS = {
 }
 
 
-class DataSettings(Section):
+class DataSettings(Section, frozen=True):
     name: DataName = setting("sample", "The corpus and its split of types.")
     root: AbsolutePath | None = setting(
         None, "A folder of corpora as their publishers ship them; also FSL_DATA.", Stage.RUN
@@ -46,7 +46,7 @@ class DataSettings(Section):
     )
 
 
-class EncoderSettings(Section):
+class EncoderSettings(Section, frozen=True):
     name: str = setting("minilm", "minilm, bert, a Hugging Face name, or a folder.", min_length=1)
     window: int = setting(128, "Tokens read at once; longer input takes several windows.", ge=8)
     dropout: float = setting(0.1, "Dropout while training and fine-tuning.", ge=0, lt=1)
@@ -58,7 +58,7 @@ class EncoderSettings(Section):
         return ENCODERS.get(self.name, self.name)
 
 
-class EpisodeSettings(Section):
+class EpisodeSettings(Section, frozen=True):
     ways: int | None = setting(5, "N: types per episode; null takes up to 5.", ge=1)
     shots: int = setting(1, "K: least occurrences of each type in the support.", ge=1)
     query_shots: int | None = setting(
@@ -79,7 +79,7 @@ class EpisodeSettings(Section):
     test_file: AbsolutePath | None = setting(None, "Read test episodes from this file.", Stage.TEST)
 
 
-class TrainSettings(Section):
+class TrainSettings(Section, frozen=True):
     steps: int = setting(1000, "Outer updates.", ge=0)
     batch: int = setting(32, "Episodes per outer update, over all workers.", ge=1)
     lr: float = setting(3e-5, "Peak rate of AdamW; it then falls linearly to 0.", gt=0)
@@ -95,7 +95,7 @@ class TrainSettings(Section):
     warm_start_lr: float = setting(2e-4, "Peak rate of the warm start.", gt=0)
 
 
-class EvalSettings(Section):
+class EvalSettings(Section, frozen=True):
     episodes: int = setting(5000, "Test episodes.", Stage.TEST, ge=1)
     validation_episodes: int = setting(
         1000, "Validation episodes; 0 keeps the last step.", Stage.TEST, ge=0
@@ -107,7 +107,7 @@ class EvalSettings(Section):
     )
 
 
-class TuneSettings(Section):
+class TuneSettings(Section, frozen=True):
     trials: int | None = setting(
         None, "Trials; null is 8 for TPE, or the whole grid.", Stage.SEARCH, ge=1
     )
@@ -120,7 +120,7 @@ class TuneSettings(Section):
     )
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     learner: SerializeAsAny[LearnerSettings] = MamlProtoSettings()
     data: DataSettings = DataSettings()
     encoder: EncoderSettings = EncoderSettings()

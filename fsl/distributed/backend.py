@@ -3,6 +3,7 @@
 torch's default listens on every interface, even when Ray keeps to loopback.
 """
 
+import pickle
 import socket
 from dataclasses import dataclass
 from datetime import timedelta
@@ -37,6 +38,11 @@ class _ProcessGroupBackend(Backend):
                 for rank in range(size)
             ]
         )
+
+
+def run_pickled(config: dict[str, bytes]) -> None:
+    """The workers' entry. Left pickled, their work costs Train's controller no slow imports."""
+    pickle.loads(config["work"])()
 
 
 def _listen() -> tuple[str, int]:

@@ -2,12 +2,14 @@
 
 import logging
 import os
+import secrets
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -18,7 +20,7 @@ from fsl.errors import ResourceError
 
 log = logging.getLogger(__name__)
 
-_QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
@@ -27,6 +29,7 @@ _LOCAL_ONLY = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "TPU_SKIP_MDS_QUERY": "1",
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program all but stops a run
     "HF_HUB_OFFLINE": "1",  # the driver has fetched the encoder by now
 }
 
@@ -66,8 +69,9 @@ def local_only() -> Iterator[None]:
         for entry in Path.home().glob(".*"):
             Path(home, entry.name).symlink_to(entry)
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
         with (
-            patch.dict(os.environ, _LOCAL_ONLY | {"HOME": home}),
+            patch.dict(os.environ, _LOCAL_ONLY | {"HOME": home, "RAY_AUTH_TOKEN": token}),
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # it was read on import
         ):
             yield

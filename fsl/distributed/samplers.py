@@ -11,19 +11,24 @@ import ray
 
 from fsl.config.settings import Settings, SplitName
 from fsl.episodes.benchmark import Benchmark
-from fsl.episodes.episode import Episode
+from fsl.episodes.episode import Episode, Episodes
 
 EPISODES_PER_CALL = 8
 CALLS_AHEAD = 2  # for each actor
 
 
 class EpisodeSampler:
-    def __init__(self, benchmark: Benchmark) -> None:
-        self.episodes = lru_cache(maxsize=64)(benchmark.episodes)
-
-    def sample(self, settings: Settings, split: SplitName, indices: list[int]) -> list[Episode]:
-        episodes = self.episodes(settings, split)
+    def sample(
+        self, shared: list[Any], settings: Settings, split: SplitName, indices: list[int]
+    ) -> list[Episode]:
+        """The benchmark's reference comes in a list, or Ray would unpickle it for every call."""
+        episodes = _episodes(shared[0], settings, split)
         return [episodes[index] for index in indices]
+
+
+@lru_cache(maxsize=8)
+def _episodes(benchmark: Any, settings: Settings, split: SplitName) -> Episodes:
+    return ray.get(benchmark).episodes(settings, split)
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,9 @@ class SamplerPool:
 
     @classmethod
     def start(cls, benchmark: Benchmark, count: int) -> "SamplerPool":
-        shared = ray.put(benchmark)
         # A sampler that reserved a CPU would wait for ever once the workers had taken them all.
         actor = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(EpisodeSampler)
-        return cls(shared, [actor.remote(shared) for _ in range(count)])
+        return cls(ray.put(benchmark), [actor.remote() for _ in range(count)])
 
     def stream(
         self, settings: Settings, split: SplitName, indices: Iterable[int]
@@ -48,7 +52,7 @@ class SamplerPool:
             return
         remaining, actors, pending = iter(indices), cycle(self.actors), deque[Any]()
         while chunk := list(islice(remaining, EPISODES_PER_CALL)):
-            pending.append(next(actors).sample.remote(settings, split, chunk))
+            pending.append(next(actors).sample.remote([self.benchmark], settings, split, chunk))
             if len(pending) > CALLS_AHEAD * len(self.actors):
                 yield from _received(pending.popleft())
         while pending:

@@ -22,7 +22,7 @@ _TUNE_ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 # A trial that only waits for its own workers must leave them every CPU, but reserve something.
-_SUPERVISOR = {"CPU": 0, "memory": 2**20}
+_SUPERVISOR = {"CPU": 0.0, "memory": 2**20}
 
 
 def run_trials(study: Study, job_of: JobOf, workers: Workers, teams: int) -> None:

@@ -11,7 +11,7 @@ from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
 from ray.util.queue import Empty, Queue
 
-from fsl.distributed.backend import ProcessGroupConfig
+from fsl.distributed.backend import ProcessGroupConfig, run_pickled
 from fsl.distributed.samplers import SamplerPool
 from fsl.engine.device import tune_process
 from fsl.engine.jobs import Job
@@ -80,7 +80,8 @@ class Workers:
             # Checkpoints are the engine's own, so Ray Train stores nothing of lasting use.
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage:
                 TorchTrainer(
-                    work,
+                    run_pickled,
+                    train_loop_config={"work": ray.cloudpickle.dumps(work)},
                     torch_config=ProcessGroupConfig(
                         backend="nccl" if gpu else "gloo", timeout_s=COLLECTIVE_TIMEOUT
                     ),

@@ -6,10 +6,11 @@ from typing import Protocol, TypeVar
 
 from fsl.config.settings import Settings
 from fsl.engine.checkpoints import best_of
-from fsl.engine.evaluation import predict_split
+from fsl.engine.evaluation import embed, predict_split
 from fsl.engine.model import Model
 from fsl.engine.training import train, warm_start
 from fsl.engine.worker import Progress, Worker
+from fsl.metrics.embedding import TaskEmbedding
 from fsl.metrics.prediction import Prediction
 
 T_co = TypeVar("T_co", covariant=True)
@@ -43,7 +44,8 @@ class Train:
 @dataclass(frozen=True)
 class Tested:
     predictions: list[list[Prediction]]
-    precision: str
+    embedding: TaskEmbedding
+    dtype: str
 
 
 @dataclass(frozen=True)
@@ -64,4 +66,6 @@ class Test:
             worker.report(Progress("testing", index + 1, count))
 
         predictions = predict_split(model, worker.stream, "test", count, worker.team, report)
-        return Tested(predictions, str(model.device.dtype).removeprefix("torch."))
+        (first,) = worker.stream(self.settings, "test", [0])
+        embedding = embed(model, first, worker.team.group)
+        return Tested(predictions, embedding, str(model.device.dtype).removeprefix("torch."))

@@ -6,6 +6,7 @@ The folder holds `fsl.json`, a card, the tokenizer, each encoder as a Hugging Fa
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -52,9 +53,7 @@ class Model:
         own = saved_settings(folder)
         if settings is not None and settings.learner.name != own.learner.name:
             raise ModelError(f"{path} holds a {own.learner.name}, not a {settings.learner.name}.")
-        model = cls._assemble(
-            settings or own, str(folder / "tokenizer"), lambda r: str(folder / "encoders" / r)
-        )
+        model = cls._assemble(settings or own, str(folder / "tokenizer"), partial(_encoder, folder))
         try:
             weights = load_file(folder / WEIGHTS)
         except (OSError, SafetensorError) as error:
@@ -99,9 +98,16 @@ class Model:
 
     def _own_weights(self) -> dict[str, Tensor]:
         """The weights that are in no Hugging Face model."""
-        modules = self.learner.named_modules()
+        modules = self.learner.named_modules(remove_duplicate=False)
         theirs = tuple(f"{name}.model." for name, m in modules if isinstance(m, Encoder))
-        return {k: w for k, w in self.learner.state_dict().items() if not k.startswith(theirs)}
+        weights = self.learner.state_dict().items()
+        return {name: weight.clone() for name, weight in weights if not name.startswith(theirs)}
+
+
+def _encoder(folder: Path, role: str) -> str:
+    """Where the encoder of `role` is saved. A model with only one has it in every role."""
+    saved = list(folder.glob("encoders/*/"))
+    return str(saved[0] if len(saved) == 1 else folder / "encoders" / role)
 
 
 def model_folder(path: Path) -> Path:

@@ -9,18 +9,23 @@ from fsl import __version__
 from fsl.config.settings import Settings
 from fsl.engine.jobs import Tested
 from fsl.episodes.benchmark import Benchmark
+from fsl.metrics.prediction import Outcome
 from fsl.metrics.summary import summarise
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "ray", "optuna")
 
 
-def result_of(tested: Tested, benchmark: Benchmark, settings: Settings) -> dict[str, Any]:
+def outcomes_of(tested: Tested, benchmark: Benchmark, settings: Settings) -> list[Outcome]:
     episodes = benchmark.stream(settings, "test", range(len(tested.predictions)))
-    return summarise(zip(episodes, tested.predictions, strict=True), settings.eval) | {
+    return list(zip(episodes, tested.predictions, strict=True))
+
+
+def result_of(outcomes: list[Outcome], dtype: str, settings: Settings) -> dict[str, Any]:
+    return summarise(outcomes, settings.eval) | {
         "learner": settings.learner.name,
         "data": settings.data.name,
         "encoder": settings.encoder.source,
-        "dtype": tested.precision,
+        "dtype": dtype,
         "seed": settings.seed,
         "eval_seed": settings.eval.seed,
         "versions": versions(),

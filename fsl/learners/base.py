@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
@@ -42,6 +42,9 @@ class Decoded:
 
 
 class Learner(nn.Module, ABC, Generic[S]):
+    adapts_encoder: ClassVar[bool] = True
+    """If not, testing encodes each distinct document once."""
+
     def __init__(self, settings: S, encoders: Encoders) -> None:
         super().__init__()
         self.settings = settings

@@ -23,7 +23,7 @@ from fsl.nn import bioes
 from fsl.nn.batch import Batch, Labels, Task, TrainingTask
 from fsl.nn.encoder import Encoder
 from fsl.nn.inner_loop import InnerLoop, Loss, Weights, call, first_order_gradient, trainable
-from fsl.nn.prototypes import class_means, cross_entropy, span_means
+from fsl.nn.prototypes import class_means, cross_entropy, normalised, span_means
 
 # These two are from the authors' release; the paper omits them.
 SIMILARITY_SCALE = 10
@@ -50,42 +50,40 @@ def max_loss(logits: Tensor, batch: Batch, labels: Labels, weight: float, group:
     return documents.sum() / group.sum(mask.any(1).float().sum()).clamp(min=1)
 
 
-def normalised(spans: Tensor) -> Tensor:
-    return F.layer_norm(spans, spans.shape[-1:])
-
-
 def similarity(spans: Tensor, prototypes: Tensor) -> Tensor:
     return SIMILARITY_SCALE * spans @ prototypes.T / spans.shape[-1]
+
+
+def typing_loss(
+    known: Tensor, known_labels: Labels, spans: Tensor, labels: Labels, ways: int, group: Group
+) -> Tensor:
+    """The loss of `spans` under the prototypes of the `known` ones (eq. 9-11)."""
+    prototypes = class_means(known, known_labels.span_types, ways, group)
+    return cross_entropy(similarity(spans, prototypes), labels.span_types, group)
 
 
 class MamlProto(Learner[MamlProtoSettings]):
     def __init__(self, settings: MamlProtoSettings, encoders: Encoders) -> None:
         super().__init__(settings, encoders)
         self.detector = Detector(encoders("detector"))
-        self.typer = encoders("typer")
+        self.typer = self.detector.encoder if settings.one_encoder else encoders("typer")
 
     def backward(self, task: TrainingTask, group: Group) -> Tensor:
-        """First-order MAML for each part (eq. 6, 14). With no inner steps it is supervised."""
+        """First-order MAML for each part (eq. 6, 14)."""
         steps, query, labels = self.settings.inner_steps, task.query, task.query_labels
-
-        def detection(batch: Batch, labels: Labels, seed: int, weights: Weights) -> Tensor:
-            logits = call(self.detector, weights, batch, seed)
-            return max_loss(logits, batch, labels, self.settings.query_lambda, group)
-
-        def typing(weights: Weights) -> Tensor:  # eq. 10, 11
-            support = self._spans(weights, task.support, task.labels, task.seed + steps)
-            prototypes = class_means(support, task.labels.span_types, task.ways, group)
-            spans = self._spans(weights, query, labels, task.query_seed)
-            return cross_entropy(similarity(spans, prototypes), labels.span_types, group)
-
-        on_query = partial(detection, query, labels, task.query_seed)
         if not steps:
-            on_support = partial(detection, task.support, task.labels, task.seed)
-            own = trainable(self.detector)
-            loss = on_support(own) + on_query(own) + typing(trainable(self.typer))
-            loss.backward()
-            return loss.detach()
-        loss = first_order_gradient(self.detector, self._detect(task, group).run(steps), on_query)
+            return self._supervised(task, group)
+
+        def detection(weights: Weights) -> Tensor:
+            logits = call(self.detector, weights, query, task.query_seed)
+            return max_loss(logits, query, labels, self.settings.query_lambda, group)
+
+        def typing(weights: Weights) -> Tensor:
+            support = self._spans(weights, task.support, task.labels, task.seed + steps)
+            spans = self._spans(weights, query, labels, task.query_seed)
+            return typing_loss(support, task.labels, spans, labels, task.ways, group)
+
+        loss = first_order_gradient(self.detector, self._detect(task, group).run(steps), detection)
         return loss + first_order_gradient(self.typer, self._type(task, group).run(steps), typing)
 
     def adapt(self, task: Task, group: Group) -> State:
@@ -95,8 +93,7 @@ class MamlProto(Learner[MamlProtoSettings]):
     def trajectory(self, task: Task, group: Group) -> Iterator[State]:
         """The detector's steps, each with the typer as it ends."""
         typer, loop = self._typer_state(task, group), self._detect(task, group)
-        for steps in [0] + [1] * self.settings.detector_steps:
-            detector = {name: weight.clone() for name, weight in loop.run(steps).items()}
+        for detector in loop.trajectory(self.settings.detector_steps):
             yield _prefixed("detector.", detector) | typer
 
     def score(self, state: State, query: Batch) -> Scores:
@@ -121,11 +118,29 @@ class MamlProto(Learner[MamlProtoSettings]):
         return decoded
 
     def parameter_groups(self) -> list[dict[str, Any]]:
+        settings = self.settings
         return [
             parameter_group(self.detector.encoder),
-            parameter_group(self.detector.tagger, self.settings.tagger_lr),
-            parameter_group(self.typer, self.settings.typer_lr),
+            parameter_group(self.detector.tagger, settings.tagger_lr),
+            *([] if settings.one_encoder else [parameter_group(self.typer, settings.typer_lr)]),
         ]
+
+    def _supervised(self, task: TrainingTask, group: Group) -> Tensor:
+        """Without adaptation, support and query are alike: each is tagged, and types the other."""
+        losses, sides = [], []
+        for batch, labels, seed in (
+            (task.support, task.labels, task.seed),
+            (task.query, task.query_labels, task.query_seed),
+        ):
+            words = self.detector.encoder(batch, seed)
+            logits = self.detector.tagger(words)
+            losses.append(max_loss(logits, batch, labels, self.settings.query_lambda, group))
+            words = words if self.settings.one_encoder else self.typer(batch, seed)
+            sides.append((normalised(span_means(words, labels)), labels))
+        losses += [typing_loss(*a, *b, task.ways, group) / 2 for a, b in (sides, sides[::-1])]
+        loss = torch.stack(losses).sum()
+        loss.backward()
+        return loss.detach()
 
     def _detect(self, task: Task, group: Group) -> InnerLoop:
         """Eq. 4."""
@@ -152,7 +167,7 @@ class MamlProto(Learner[MamlProtoSettings]):
     ) -> InnerLoop:
         assert rate is not None
         adamw = partial(torch.optim.AdamW, lr=rate, weight_decay=INNER_WEIGHT_DECAY, fused=True)
-        return InnerLoop(module, loss, adamw, task, group, self.settings.average_every)
+        return InnerLoop(trainable(module), loss, adamw, task, group, self.settings.average_every)
 
     def _typer_state(self, task: Task, group: Group) -> State:
         typer = self._type(task, group).run(self.settings.typer_steps)

@@ -6,6 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from fsl.episodes.episode import Example
+
 IGNORE = -100
 """The label of padding and of masked words."""
 
@@ -18,7 +20,7 @@ class _Tensors:
     def to(self, device: torch.device) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         moved = {k: v.to(device) for k, v in values.items() if isinstance(v, Tensor | _Tensors)}
-        return replace(self, **moved)  # type: ignore[arg-type]
+        return replace(self, **moved)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class Batch(_Tensors):
     packed_lengths: tuple[int, ...] | None  # the tokens in each window, if packed
     first_tokens: Tensor  # [words], indices into the flattened tokens
     document_words: Tensor  # [documents, longest], indices into the words
-    word_counts: tuple[int, ...]  # of the real documents, for use on the host
+    documents: tuple[Example, ...]  # the real ones, stripped of entities, for use on the host
+
+    @property
+    def word_counts(self) -> tuple[int, ...]:
+        return tuple(len(example.pieces) for example in self.documents)
 
 
 @dataclass(frozen=True)

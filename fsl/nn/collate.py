@@ -1,7 +1,7 @@
 """From examples to tensors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -91,7 +91,7 @@ class Collator:
             packed_lengths=tuple(lengths.tolist()) if self.packed else None,
             first_tokens=self._padded([int(starts[row]) + column for row, column in firsts], 0),
             document_words=self._by_document(counts).clamp(min=0),
-            word_counts=counts,
+            documents=tuple(Example(replace(e.document, entities=()), e.pieces) for e in examples),
         )
 
     def labels(self, examples: Sequence[Example], types: Sequence[str]) -> Labels:

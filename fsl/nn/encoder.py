@@ -1,7 +1,7 @@
 """Any Hugging Face encoder, as a function from a batch to one vector a word."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,16 +50,22 @@ class Encoder(nn.Module):
         # RoBERTa and its kin count positions from just after the padding token's id.
         reserved = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
         self.first_position: int = 0 if reserved is None else reserved + 1
-        positions = getattr(model.config, "max_position_embeddings", None)
-        longest = positions - self.first_position if (positions or 0) > 0 else settings.window
+        positions = getattr(model.config, "max_position_embeddings", None) or 0
+        longest = positions - self.first_position if positions > 0 else settings.window
         self.window: int = min(settings.window, longest)
 
         adds_layout = settings.layout and not self.reads_boxes
         token_width = self.model.get_input_embeddings().embedding_dim
         self.layout = LayoutEmbedding(token_width) if adds_layout else None
+        self.stand_in: Callable[[Batch], Tensor] | None = None  # a cache, while testing
 
     def forward(self, batch: Batch, dropout_seed: int | None = None) -> Tensor:
         """[words, width] in fp32. Dropout is on only if it is given a seed."""
+        if self.stand_in is not None and dropout_seed is None:
+            return self.stand_in(batch)
+        return self.encode(batch, dropout_seed)
+
+    def encode(self, batch: Batch, dropout_seed: int | None = None) -> Tensor:
         device = batch.tokens.device
         with (
             self._dropout(dropout_seed, device),

@@ -1,6 +1,6 @@
 """Adapting weights on a support set without touching the module that owns them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -41,12 +41,17 @@ def average(weights: Weights, task: Task, group: Group) -> Weights:
     return {name: part.view_as(weights[name]) for name, part in zip(weights, parts, strict=True)}
 
 
+def averages_after(steps: int, every: int | None) -> bool:
+    """Whether the workers average their weights before they go on from step number `steps`."""
+    return bool(steps and every and steps % every == 0)
+
+
 class InnerLoop:
-    """First-order descent on a copy of a module's trainable weights; each worker on its share."""
+    """First-order descent on a copy of some weights; each worker on its share."""
 
     def __init__(
         self,
-        module: nn.Module,
+        start: Weights,
         loss: Loss,
         optimiser: Callable[[list[Tensor]], torch.optim.Optimizer],
         task: Task,
@@ -54,22 +59,30 @@ class InnerLoop:
         average_every: int | None = None,
     ) -> None:
         self.loss, self.task, self.group, self.average_every = loss, task, group, average_every
-        self.local = {k: w.detach().clone().requires_grad_() for k, w in trainable(module).items()}
+        self.local = {k: w.detach().clone().requires_grad_() for k, w in start.items()}
         self.optimiser = optimiser(list(self.local.values()))
         self.steps = 0
+        self.last_loss = torch.zeros((), device=task.support.tokens.device)
 
     def run(self, steps: int) -> Weights:
         """Take `steps` more steps and return the group's weights. A later step may change them."""
         for _ in range(steps):
-            if self.steps and self.average_every and self.steps % self.average_every == 0:
+            if averages_after(self.steps, self.average_every):
                 for name, weight in self._averaged().items():
                     self.local[name].detach().copy_(weight)
             with torch.enable_grad():
-                self.loss(self.local, self.task.seed + self.steps).backward()
+                loss = self.loss(self.local, self.task.seed + self.steps)
+                loss.backward()
+            self.last_loss = loss.detach()
             self.optimiser.step()
             self.optimiser.zero_grad()
             self.steps += 1
         return self._averaged()
+
+    def trajectory(self, steps: int) -> Iterator[Weights]:
+        """Copies of the group's weights, now and after each of `steps` more steps."""
+        for more in [0] + [1] * steps:
+            yield {name: weight.clone() for name, weight in self.run(more).items()}
 
     def _averaged(self) -> Weights:
         return average({k: w.detach() for k, w in self.local.items()}, self.task, self.group)

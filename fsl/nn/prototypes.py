@@ -26,6 +26,15 @@ def span_means(words: Tensor, labels: Labels) -> Tensor:
     return member @ words[labels.entity_words] / member.sum(1, keepdim=True).clamp(min=1)
 
 
+def normalised(vectors: Tensor) -> Tensor:
+    return F.layer_norm(vectors, vectors.shape[-1:])
+
+
+def squared_distances(vectors: Tensor, prototypes: Tensor) -> Tensor:
+    """‖h − μ‖², [vectors, prototypes]."""
+    return (vectors[:, None] - prototypes).square().sum(-1)
+
+
 def cross_entropy(logits: Tensor, labels: Tensor, group: Group) -> Tensor:
     """This worker's part of the mean cross-entropy over all the group's labelled rows."""
     total = F.cross_entropy(logits, labels, ignore_index=IGNORE, reduction="sum")
