@@ -1,6 +1,7 @@
 """From `key=value` words to typed settings. Commands, sweeps and saved runs all come this way."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from fsl.files import check_format
 
 SETTINGS_FORMAT = 1
 CHOSEN_BY_NAME = ("learner", "data", "encoder")
+_PATH_KEY = re.compile(r"config|model|out|.+\.(root|path|start_from|\w+_file)")
 
 Values = dict[str, Any]
 """Settings as plain data, by dotted key."""
@@ -32,6 +34,9 @@ def parse(arguments: Sequence[str]) -> Values:
         key, equals, text = argument.partition("=")
         if not equals or not key:
             raise ConfigError(f"Expected key=value, but found {argument!r}. See --help.")
+        if _PATH_KEY.fullmatch(key) and text not in ("", "null") and text[0] not in "'\"":
+            values[key] = text  # YAML would read out=007 as the number 7
+            continue
         try:
             values |= flatten({key: _plain(OmegaConf.from_dotlist([f"value={text}"]))["value"]})
         except (OmegaConfBaseException, yaml.YAMLError) as error:
@@ -150,7 +155,9 @@ def _saved_values(path: Path, given: Mapping[str, Any]) -> Values:
     check_format(path, content.pop("format", SETTINGS_FORMAT), SETTINGS_FORMAT, ConfigError)
     saved = flatten(content)
     saved.pop("out", None)
-    if given.get("learner.name") not in (None, saved.get("learner.name")):
+    if saved.get("data.root") is None:
+        saved.pop("data.root", None)  # so that FSL_DATA still counts
+    if "learner.name" in saved and given.get("learner.name") not in (None, saved["learner.name"]):
         saved = {key: value for key, value in saved.items() if not key.startswith("learner.")}
     return saved
 

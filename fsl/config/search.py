@@ -31,6 +31,10 @@ class Range(Section, frozen=True):
     high: int | float
     log: bool = False
 
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
 
 Axis = list[Any] | Range
 
@@ -135,6 +139,8 @@ def _check(space: SearchSpace, settings: Settings) -> None:
     for corner in space.corners():
         override(settings, corner)
     for key, axis in space.axes.items():
+        if isinstance(axis, Range) and not axis.is_whole:  # 1.0 to 4.0 is no range for a count
+            override(settings, {key: axis.low + (axis.high - axis.low) / math.pi})
         if not key.startswith(SEARCHABLE) or key in NOT_SEARCHABLE:
             raise ConfigError(
                 f"{key} cannot be searched: every trial is ranked on the same data and validation "

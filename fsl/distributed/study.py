@@ -2,9 +2,11 @@
 
 import math
 import random
+import sqlite3
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,12 @@ from fsl.config.search import Axis, SearchSpace
 from fsl.config.settings import Settings
 from fsl.engine.worker import Progress
 from fsl.errors import RunError
+from fsl.files import check_format
 from fsl.seeds import derive_seed
 
 STUDY_FORMAT = 1
 RANDOM_TRIALS = 4  # before TPE takes over
+TPE_DRAWS, MOST_DRAWS = 3, 100  # in search of an untried point; the later draws are random
 UNPRUNED_TRIALS = 2  # that must finish before any is stopped early
 
 
@@ -51,7 +55,9 @@ class Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         pruner = optuna.pruners.MedianPruner(UNPRUNED_TRIALS)
         try:
-            storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
+            # Given apart from the URL, in which a ? or % of the path would mean something else.
+            connect = partial(sqlite3.connect, path, check_same_thread=False)
+            storage = optuna.storages.RDBStorage("sqlite:///study.db", {"creator": connect})
         except Exception as error:  # SQLAlchemy's, or Optuna's own about its schema
             raise RunError(f"Cannot open the study {path}: {str(error).splitlines()[0]}") from error
         self.study = optuna.create_study(
@@ -61,6 +67,7 @@ class Study:
             pruner=pruner if settings.tune.early_stopping else optuna.pruners.NopPruner(),
             load_if_exists=True,
         )
+        check_format(path, self.study.user_attrs.get("format", STUDY_FORMAT), STUDY_FORMAT)
         self.study.set_user_attr("format", STUDY_FORMAT)
         # Trials that a killed sweep left running go on, under their own numbers and parameters.
         study_id = storage.get_study_id_from_name("fsl")
@@ -82,18 +89,13 @@ class Study:
         if self.remaining <= 0:
             return None
         number = self.interrupted[0].number if self.interrupted else len(self.summaries())
-        # A sampler for each trial, so that a resumed sweep does not repeat its first points.
-        seed = derive_seed(self.seed, "trial", number) % 2**32
-        self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
         if self.interrupted:
             trial = self.interrupted.pop(0)
         else:
-            if number < len(self.planned) and not self.study.get_trials(
-                states=[TrialState.WAITING]
-            ):
-                self.study.enqueue_trial(self.planned[number])
+            if not self.study.get_trials(states=[TrialState.WAITING]):
+                self.study.enqueue_trial(self._propose(number))
             trial = self.study.ask()
-        params = {key: _suggest(trial, key, axis) for key, axis in self.space.axes.items()}
+        params = self._params(trial)
         self.running[number] = trial
         self.on_change(self.summaries(), number)
         return number, params
@@ -125,6 +127,30 @@ class Study:
         trials = self.study.get_trials(deepcopy=False)
         return [_summary(trial) for trial in trials if trial.state != TrialState.WAITING]
 
+    def _propose(self, number: int) -> Values:
+        """A point not yet tried, if one is found. TPE favours its best, which would only repeat."""
+        planned = self.planned[number] if number < len(self.planned) else {}
+        if planned.keys() == self.space.axes.keys():
+            return planned
+        trials = self.study.get_trials(deepcopy=False)
+        scratch = optuna.create_study(direction="maximize")
+        scratch.add_trials(trial for trial in trials if trial.state.is_finished())
+        for draw in range(MOST_DRAWS):
+            # Seeded by trial, so that a resumed sweep does not repeat its first points.
+            seed = derive_seed(self.seed, "trial", number, draw) % 2**32
+            scratch.sampler = (
+                optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+                if draw < TPE_DRAWS
+                else optuna.samplers.RandomSampler(seed)
+            )
+            params = self._params(scratch.ask()) | planned
+            if all(params != trial.params for trial in trials):
+                break
+        return params
+
+    def _params(self, trial: optuna.Trial) -> Values:
+        return {key: _suggest(trial, key, axis) for key, axis in self.space.axes.items()}
+
     def _end(self, number: int, value: float | None, state: TrialState) -> None:
         self.study.tell(self.running.pop(number), value, state)
         self.on_change(self.summaries(), number)
@@ -139,8 +165,8 @@ def best_trial(trials: list[TrialSummary]) -> TrialSummary | None:
 def _suggest(trial: optuna.Trial, key: str, axis: Axis) -> Any:
     if isinstance(axis, list):
         return trial.suggest_categorical(key, axis)
-    if isinstance(axis.low, int) and isinstance(axis.high, int):
-        return trial.suggest_int(key, axis.low, axis.high, log=axis.log)
+    if axis.is_whole:
+        return trial.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)
     return trial.suggest_float(key, axis.low, axis.high, log=axis.log)
 
 

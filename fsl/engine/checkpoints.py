@@ -56,16 +56,19 @@ class Checkpoints:
                 metadata = json.loads(file.metadata()["fsl"])
                 check_format(path, metadata.get("format"), CHECKPOINT_FORMAT)
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return tensors, [Milestone(**milestone) for milestone in metadata["history"]]
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise DamagedCheckpoint(f"Cannot read the checkpoint {path}: {error}.") from error
-        return tensors, [Milestone(**milestone) for milestone in metadata["history"]]
 
     def latest(self) -> tuple[dict[str, Tensor], list[Milestone]]:
-        """The newest checkpoint that can be read; empty if there is none."""
+        """The newest checkpoint that can be read, as can the best before it; empty if there is none."""
         steps = [int(p.stem.removeprefix("step-")) for p in self.folder.glob("step-*.safetensors")]
         for step in sorted(steps, reverse=True):
             try:
-                return self.load(step)
+                tensors, history = self.load(step)
+                if (best := best_of(history).step) != step:
+                    self.load(best)  # or the run would train to its end, and then have no model
+                return tensors, history
             except DamagedCheckpoint as error:
                 log.warning(f"{error} Going back to the one before.")
         return {}, []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,8 @@ class RunFolder:
 
         A folder in use is resumed only by the same command with the same settings and `inputs`.
         """
-        stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-        name = f"{command}-{settings.learner.name}-{settings.data.name}-{stamp}"
-        folder = cls(settings.out or Path("runs", name).absolute())
+        name = f"{command}-{settings.learner.name}-{settings.data.name}"
+        folder = cls(settings.out or _new_folder(name))
         lock = FileLock(folder.path / _LOCK, timeout=0)
         try:
             folder._refuse_foreign()
@@ -80,8 +80,9 @@ class RunFolder:
 
     def tidy(self) -> None:
         """Once the run has its result, remove every model but its own. Their histories stay."""
-        for model in (*self.path.glob("trials/*/model"), *self.warm_starts.glob("*/model")):
-            shutil.rmtree(model, ignore_errors=True)
+        for pattern in ("trials/*/model", "trials/*/checkpoints", "warm_start/*/model"):
+            for heavy in list(self.path.glob(pattern)):
+                shutil.rmtree(heavy, ignore_errors=True)
 
     def _refuse_foreign(self) -> None:
         if not self.path.exists() or (self.path / "run.json").exists():
@@ -109,3 +110,17 @@ class RunFolder:
                 "Choose another out=, or repeat that run's command to resume it."
             )
         log.info(f"Resuming {self.path}")
+
+
+def _new_folder(name: str) -> Path:
+    """A folder under `runs` that no other command gets, even one started in the same second."""
+    first = Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}").absolute()
+    path, numbers = first, count(2)
+    while True:
+        try:
+            path.mkdir(parents=True)
+            return path
+        except OSError as error:
+            if not path.exists():
+                raise RunError(f"Cannot make {path}: {error.strerror}. Give out=FOLDER.") from error
+            path = first.with_name(f"{first.name}-{next(numbers)}")
