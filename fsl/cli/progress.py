@@ -67,9 +67,12 @@ class Display:
 
 def _table(trials: "list[TrialSummary]") -> Table:
     keys = list(trials[0].params)
-    table = Table("trial", "state", "step", "val. F1", box=None, padding=(0, 1, 0, 0))
+    table = Table(
+        "trial", "state", "step", "val. F1", box=None, padding=(0, 1, 0, 0), pad_edge=False
+    )
     for key in keys:
-        table.add_column(key.rpartition(".")[2].replace("_", " "), overflow="fold")
+        # A word on each line keeps the columns narrow, so that they fit and do not jump.
+        table.add_column(key.rpartition(".")[2].replace("_", "\n"), overflow="fold")
     for trial in trials:
         values = [trial.params.get(key) for key in keys]
         table.add_row(

@@ -1,6 +1,7 @@
 """A Ray Train back end whose rendezvous listens on the node's own address.
 
-torch's default listens on every interface, even when Ray keeps to loopback.
+torch's default listens on every interface, even when Ray keeps to loopback. Train's controller
+and its helpers load this module in turn before any work starts, so only workers import torch.
 """
 
 import pickle
@@ -10,19 +11,26 @@ from datetime import timedelta
 from typing import Any
 
 import ray
-import torch
-import torch.distributed as dist
-from ray.train.backend import Backend
-from ray.train.torch import TorchConfig
+from ray.train.backend import Backend, BackendConfig
 
 _listener: socket.socket | None = None
 
 
 @dataclass
-class ProcessGroupConfig(TorchConfig):
+class ProcessGroupConfig(BackendConfig):
+    backend: str
+    timeout_s: int
+
     @property
     def backend_cls(self) -> type[Backend]:
         return _ProcessGroupBackend
+
+    @property
+    def train_func_context(self) -> Any:
+        """Selects the worker's GPU in the thread that trains."""
+        from ray.train.torch import TorchConfig
+
+        return TorchConfig().train_func_context
 
 
 class _ProcessGroupBackend(Backend):
@@ -54,8 +62,12 @@ def _listen() -> tuple[str, int]:
 
 
 def _join(address: tuple[str, int], rank: int, size: int, backend: str, seconds: int) -> None:
+    import torch
+    import torch.distributed as dist
+    from ray.train.torch import get_device
+
     if backend == "nccl":
-        torch.cuda.set_device(ray.train.torch.get_device())
+        torch.cuda.set_device(get_device())
     timeout = timedelta(seconds=seconds)
     descriptor = None if _listener is None else _listener.detach()
     store = dist.TCPStore(*address, size, rank == 0, timeout, master_listen_fd=descriptor)

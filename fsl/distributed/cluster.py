@@ -21,6 +21,10 @@ from fsl.errors import ResourceError
 log = logging.getLogger(__name__)
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+_BRISK_TRAIN = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # also how soon a finished job is noticed
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process, whose news nothing reads
+}
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
@@ -40,6 +44,7 @@ def connect() -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, _BRISK_TRAIN | dict(os.environ)))
         if address := _running_cluster():
             log.info(f"Using the Ray cluster at {address}.")
             try:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 import ray
@@ -30,6 +30,7 @@ T = TypeVar("T")
 class OnRay:
     settings: Settings
     plan: Plan
+    _pools: list[tuple[Benchmark, SamplerPool]] = field(default_factory=list)
 
     def run(
         self, job: Job[T], benchmark: Benchmark, listener: Listener, most_groups: int | None = None
@@ -37,6 +38,7 @@ class OnRay:
         count = self.settings.workers * self.plan.teams
         if most_groups is not None:
             count = min(count, most_groups * self.settings.shards)
+        log.info(f"Starting {count} Ray Train worker(s).")
         return self._workers(benchmark, count).run(job, listener)
 
     def run_trials(self, study: "Study", job_of: JobOf, benchmark: Benchmark) -> None:
@@ -45,8 +47,16 @@ class OnRay:
         run_trials(study, job_of, self._workers(benchmark, self.settings.workers), self.plan.teams)
 
     def _workers(self, benchmark: Benchmark, count: int) -> Workers:
+        return Workers(self._pool(benchmark), count, self.settings.shards, self.plan.per_worker)
+
+    def _pool(self, benchmark: Benchmark) -> SamplerPool:
+        """A sweep's warm start, trials and test share their samplers and one copy of the data."""
+        for known, pool in self._pools:
+            if known is benchmark:
+                return pool
         pool = SamplerPool.start(benchmark, self.settings.samplers)
-        return Workers(pool, count, self.settings.shards, self.plan.per_worker)
+        self._pools.append((benchmark, pool))
+        return pool
 
 
 @contextmanager

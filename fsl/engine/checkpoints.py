@@ -61,7 +61,7 @@ class Checkpoints:
             raise DamagedCheckpoint(f"Cannot read the checkpoint {path}: {error}.") from error
 
     def latest(self) -> tuple[dict[str, Tensor], list[Milestone]]:
-        """The newest checkpoint that can be read, as can the best before it; empty if there is none."""
+        """The newest checkpoint that can be read, as can the best before it; empty if none."""
         steps = [int(p.stem.removeprefix("step-")) for p in self.folder.glob("step-*.safetensors")]
         for step in sorted(steps, reverse=True):
             try:
