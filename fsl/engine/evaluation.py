@@ -39,7 +39,8 @@ def score_episode(model: Model, episode: Episode, group: Group) -> tuple[Scores,
 def predict(model: Model, episode: Episode, group: Group) -> list[Prediction]:
     """A prediction for each query document, the same on every worker of `group`."""
     scores, query = score_episode(model, episode, group)
-    if any(group.collect(bool(scores.logits.isnan().any()))):
+    parts = (part for part in vars(scores).values() if part is not None)
+    if any(group.collect(any(part.isnan().any() for part in parts))):
         raise TrainingError(f"Episode {episode.index} scores NaN. Lower the learning rates.")
     own = [
         Prediction(

@@ -79,4 +79,4 @@ class TrainingTask(Task):
 
     @property
     def query_seed(self) -> int:
-        return self.seed ^ (1 << 32)
+        return self.seed ^ (1 << 31)  # the CPU's generator reads only a seed's low 32 bits

@@ -29,6 +29,10 @@ def set_dropout(model: nn.Module, p: float) -> None:
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Dropout):
             model.set_submodule(name, Dropout(p).train(module.training))
+        # T5, ModernBERT and others keep some rates as plain numbers.
+        for key, value in list(vars(module).items()):
+            if key.endswith("dropout") and isinstance(value, float):
+                setattr(module, key, p)
 
 
 def _packed_attention(

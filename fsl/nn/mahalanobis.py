@@ -48,7 +48,8 @@ def fit_gaussians(
         return weight, torch.linalg.inv(weight[:, None] * gram + floor * identity)
 
     weight, inverse = kernel(counts)
-    gaussians = Gaussians(means, centred, member, inverse * weight, floor)
+    # The inverse comes in column order, which safetensors refuses.
+    gaussians = Gaussians(means, centred, member, (inverse * weight).contiguous(), floor)
 
     # Leaving x out takes r·xxᵀ from XᵀX and moves the mean to r·x away: Sherman–Morrison.
     weight, inverse = kernel(counts - 1)
