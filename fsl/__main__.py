@@ -6,7 +6,7 @@ from importlib import import_module
 from fsl import __version__
 from fsl.errors import FslError, suggest
 
-VERBS = ("tune", "train", "evaluate", "export", "score")
+VERBS = ("tune", "train", "evaluate", "pretrain", "reproduce", "export", "score")
 
 
 def main() -> int:

@@ -48,9 +48,9 @@
 
 # Real data on a small machine
 - when: {preset: [small]}
-  set: {eval.episodes: 500, eval.validation_episodes: 60}
+  set: {eval.episodes: 500, eval.validation_episodes: 50}
 - when: {preset: [small], learner: [maml_proto]}
-  set: {train.warm_start_steps: 500, train.steps: 8, train.batch: 16, train.validate_every: 4}
+  set: {train.warm_start_steps: 1600, train.steps: 12, train.batch: 4, train.validate_every: 6}
 - when: {preset: [small], learner: *fewvex}
   set: {train.steps: 300, train.batch: 1}
 

@@ -32,7 +32,7 @@ class MamlProtoSettings(SteppedSettings, frozen=True):
     tagger_lr: float | None = setting(None, "Outer rate of the detector's linear layer.", gt=0)
     support_lambda: float = setting(5.0, "Weight of the largest word loss on the support.", ge=0)
     query_lambda: float = setting(2.0, "Weight of the largest word loss on the query.", ge=0)
-    one_encoder: bool = setting(False, "Detector and typer share an encoder, as in a warm start.")
+    typer_every: int = setting(1, "With inner_steps=0, the typer sees 1 episode in so many.", ge=1)
     detector_steps: int = setting(30, "Detector updates at test time.", Stage.ADAPT, ge=0)
     typer_steps: int = setting(3, "Typer updates at test time.", Stage.ADAPT, ge=0)
     threshold: float = setting(2.5, "Similarity, up to 10, that a span must pass.", Stage.DECODE)
@@ -41,8 +41,11 @@ class MamlProtoSettings(SteppedSettings, frozen=True):
         return self.model_copy(update={"inner_lr": self.inner_lr or lr})
 
     def for_warm_start(self) -> Self:
-        # A new tagger learns slowly at the encoder's rate, and one encoder costs half of two.
-        return type(self)(name=self.name, inner_steps=0, tagger_lr=3e-3, one_encoder=True)
+        # A new tagger learns slowly at the encoder's rate. The typer is at its best after a few
+        # hundred episodes, while the detector gains for thousands.
+        return type(self)(
+            name=self.name, inner_steps=0, tagger_lr=3e-3, typer_lr=3e-5, typer_every=8
+        )
 
 
 class GradientSettings(SteppedSettings, frozen=True):
@@ -62,6 +65,9 @@ class GradientSettings(SteppedSettings, frozen=True):
 class ContrastProtoSettings(LearnerSettings, frozen=True):
     """The paper gives none of these."""
 
+    temperature: float | None = setting(
+        0.1, "Dot products are cosines divided by this; null leaves them raw.", gt=0
+    )
     shrinkage: float = setting(
         0.5, "Share of a type's covariance that is spherical.", Stage.ADAPT, gt=0, le=1
     )

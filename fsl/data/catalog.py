@@ -62,6 +62,19 @@ def load_splits(
             return _own_files(settings, tokenizer)
 
 
+def load_unlabelled(settings: DataSettings, tokenizer: Tokenizer) -> Corpus:
+    """The documents to pre-train on: a corpus's training documents, or all the user's files."""
+    if settings.name != "files" or (path := settings.path) is None:
+        corpus = load_splits(settings, tokenizer).train
+    else:
+        files = sorted(f for f in path.glob("[!.]*") if f.is_file()) if path.is_dir() else [path]
+        corpus = Corpus.of(cached_table(read_documents, list(map(Source.open, files)), tokenizer))
+    corpus = corpus.where(corpus.word_counts > 0)
+    if not len(corpus):
+        raise DataError(f"{settings.path} holds no document with words in it.")
+    return corpus
+
+
 def may_validate(settings: DataSettings) -> bool:
     """False if it is plain, without reading anything, that there are no validation types."""
     one_corpus = settings.name.startswith(("fewvex", "sample_pages")) or _draws_its_split(settings)

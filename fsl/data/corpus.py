@@ -95,6 +95,10 @@ class Corpus:
         np.add.at(counts, (rows, columns), 1)
         return counts[:, :-1]
 
+    @property
+    def word_counts(self) -> np.ndarray:
+        return pc.list_value_length(self.table["offsets"]).to_numpy()
+
     @cached_property
     def is_first_copy(self) -> np.ndarray:
         """For each document, whether no earlier one has the same text."""

@@ -6,7 +6,6 @@ The folder holds `fsl.json`, a card, the tokenizer, each encoder as a Hugging Fa
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,12 +18,13 @@ from fsl.config.overrides import as_saved, from_saved
 from fsl.config.settings import Settings
 from fsl.data.tokenizer import Tokenizer
 from fsl.engine.device import Device
+from fsl.engine.pretrained import load_encoder
 from fsl.errors import ModelError
 from fsl.files import atomic, read_json, write_json
 from fsl.learners import build_learner
 from fsl.learners.base import Learner
 from fsl.nn.collate import Collator
-from fsl.nn.encoder import Encoder, load_pretrained
+from fsl.nn.encoder import Encoder
 from fsl.seeds import derive_seed
 
 MODEL_FORMAT = 1
@@ -53,7 +53,9 @@ class Model:
         own = saved_settings(folder)
         if settings is not None and settings.learner.name != own.learner.name:
             raise ModelError(f"{path} holds a {own.learner.name}, not a {settings.learner.name}.")
-        model = cls._assemble(settings or own, str(folder / "tokenizer"), partial(_encoder, folder))
+        model = cls._assemble(
+            settings or own, str(folder / "tokenizer"), lambda r: str(folder / "encoders" / r)
+        )
         try:
             weights = load_file(folder / WEIGHTS)
         except (OSError, SafetensorError) as error:
@@ -81,9 +83,7 @@ class Model:
         device, encoders = Device.of(settings), {}
 
         def make_encoder(role: str) -> Encoder:
-            with torch.random.fork_rng([]):  # so that new heads do not depend on the loader
-                pretrained = load_pretrained(source_of(role))
-            encoders[role] = Encoder(pretrained, settings.encoder, device.packs, device.dtype)
+            encoders[role] = load_encoder(source_of(role), settings.encoder, device)
             return encoders[role]
 
         tokenizer = Tokenizer(tokenizer_source)
@@ -98,16 +98,9 @@ class Model:
 
     def _own_weights(self) -> dict[str, Tensor]:
         """The weights that are in no Hugging Face model."""
-        modules = self.learner.named_modules(remove_duplicate=False)
+        modules = self.learner.named_modules()
         theirs = tuple(f"{name}.model." for name, m in modules if isinstance(m, Encoder))
-        weights = self.learner.state_dict().items()
-        return {name: weight.clone() for name, weight in weights if not name.startswith(theirs)}
-
-
-def _encoder(folder: Path, role: str) -> str:
-    """Where the encoder of `role` is saved. A model with only one has it in every role."""
-    saved = list(folder.glob("encoders/*/"))
-    return str(saved[0] if len(saved) == 1 else folder / "encoders" / role)
+        return {k: w for k, w in self.learner.state_dict().items() if not k.startswith(theirs)}
 
 
 def model_folder(path: Path) -> Path:

@@ -1,6 +1,7 @@
 """The outer update: average the meta-gradient over episodes and workers, and take an AdamW step."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,12 +10,14 @@ from fsl.config.settings import TrainSettings
 from fsl.errors import TrainingError
 from fsl.group import Team
 from fsl.learners.base import Learner
-from fsl.nn.batch import TrainingTask
 from fsl.nn.inner_loop import trainable
+from fsl.nn.masked_tokens import MaskedTokens
 
 
 class OuterOptimiser:
-    def __init__(self, learner: Learner, settings: TrainSettings, team: Team) -> None:
+    def __init__(
+        self, learner: Learner | MaskedTokens, settings: TrainSettings, team: Team
+    ) -> None:
         self.learner, self.settings, self.team = learner, settings, team
         self.weights = trainable(learner)
         self.adamw = torch.optim.AdamW(
@@ -27,7 +30,7 @@ class OuterOptimiser:
         for weight, part in zip(self.weights.values(), self.buffer[:-1].split(sizes), strict=True):
             weight.grad = part.view_as(weight)
 
-    def step(self, number: int, tasks: Iterable[TrainingTask]) -> float:
+    def step(self, number: int, tasks: Iterable[Any]) -> float:
         """Take step `number`, from 0, on this worker's `tasks`. Returns the mean loss."""
         self.buffer.zero_()
         self.buffer[-1] = self.learner.meta_gradient(tasks, self.team.group)

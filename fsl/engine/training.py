@@ -1,10 +1,8 @@
-"""The training loop. It never asks which learner it has, or how many workers."""
+"""Meta-training a model: its warm start, its episodes, and its selection on validation."""
 
-import statistics
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 from fsl.config.overrides import override
@@ -13,9 +11,10 @@ from fsl.config.settings import Settings
 from fsl.engine.card import model_card
 from fsl.engine.checkpoints import Checkpoints, Milestone, best_of
 from fsl.engine.evaluation import predict_split
+from fsl.engine.loop import fit
 from fsl.engine.model import Model
 from fsl.engine.optimiser import OuterOptimiser
-from fsl.engine.worker import Progress, Worker
+from fsl.engine.worker import Worker
 from fsl.files import read_json, write_json
 from fsl.metrics.summary import pooled_f1
 from fsl.nn.batch import TrainingTask
@@ -33,7 +32,9 @@ def train(worker: Worker, settings: Settings, folder: Path, warm_starts: Path) -
     start = warm_start(worker, settings, warm_starts)
     model = Model.create(settings) if start is None else Model.load(start, settings)
     checkpoints = Checkpoints(folder / "checkpoints")
-    history = _fit(worker, model, checkpoints)
+    optimiser = OuterOptimiser(model.learner, settings.train, worker.team)
+    tasks_at, validate = partial(_tasks, worker, model), partial(_validate, worker, model)
+    history = fit(worker, optimiser, tasks_at, validate, checkpoints)
     if worker.team.leads:
         milestones = list(map(asdict, history))
         write_json(history_file, {"format": HISTORY_FORMAT, "milestones": milestones})
@@ -75,51 +76,11 @@ def warm_start_settings(settings: Settings) -> Settings:
     )
 
 
-def _fit(worker: Worker, model: Model, checkpoints: Checkpoints) -> list[Milestone]:
-    """Leave the best weights in the leader's `model`."""
-    settings, team = model.settings.train, worker.team
-    if not settings.steps:
-        return [Milestone(0, None, _validate(worker, model), 0.0)]
-    optimiser = OuterOptimiser(model.learner, settings, team)
-    tensors, history = checkpoints.latest()
-    optimiser.restore(tensors)
-    del tensors
-    team.wait()  # everyone has read the checkpoint before the leader can replace it
-
-    done, seconds = (history[-1].step, history[-1].seconds) if history else (0, 0.0)
-    started, losses = time.monotonic() - seconds, []
-    tasks = _tasks(worker, model, done)
-    for step in range(done + 1, settings.steps + 1):
-        losses.append(
-            optimiser.step(step - 1, islice(tasks, len(team.share(range(settings.batch)))))
-        )
-        progress = Progress("training", step, settings.steps, losses[-1])
-        if step % settings.validate_every == 0 or step == settings.steps:
-            f1 = _validate(worker, model)
-            history.append(
-                Milestone(step, statistics.fmean(losses), f1, time.monotonic() - started)
-            )
-            if team.leads:
-                checkpoints.save(optimiser.tensors(), history)
-            progress, losses = replace(progress, f1=f1), []
-        worker.report(progress)
-
-    if team.leads and best_of(history) != history[-1]:
-        optimiser.restore(checkpoints.load(best_of(history).step)[0])
-    return history
-
-
-def _tasks(worker: Worker, model: Model, first_step: int) -> Iterator[TrainingTask]:
-    settings, team = model.settings, worker.team
-    batch, rank = settings.train.batch, team.group.rank
-    indices = (
-        index
-        for step in range(first_step, settings.train.steps)
-        for index in team.share(range(step * batch, (step + 1) * batch))
-    )
-    for episode in worker.stream(settings, "train", indices):
-        seed = derive_seed(settings.seed, "dropout", episode.index, rank)
-        task = model.collator.training_task(episode.shard(rank, team.group.size), seed)
+def _tasks(worker: Worker, model: Model, indices: Iterator[int]) -> Iterator[TrainingTask]:
+    group = worker.team.group
+    for episode in worker.stream(model.settings, "train", indices):
+        seed = derive_seed(model.settings.seed, "dropout", episode.index, group.rank)
+        task = model.collator.training_task(episode.shard(group.rank, group.size), seed)
         yield task.to(model.device.where)
 
 

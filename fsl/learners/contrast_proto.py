@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from fsl.config.learners import ContrastProtoSettings
 from fsl.group import Group, Solo
@@ -44,13 +45,13 @@ class ContrastProto(WordLearner[ContrastProtoSettings]):
     adapts_encoder = False
 
     def backward(self, task: TrainingTask, group: Group) -> Tensor:
-        support = self.encoder(task.support, task.seed)
-        loss = contrastive_loss(support, self.encoder(task.query, task.query_seed), task, group)
+        support = self._embed(task.support, task.seed)
+        loss = contrastive_loss(support, self._embed(task.query, task.query_seed), task, group)
         loss.backward()
         return loss.detach()
 
     def adapt(self, task: Task, group: Group) -> State:
-        settings, labels, own = self.settings, task.labels, self.encoder(task.support)
+        settings, labels, own = self.settings, task.labels, self._embed(task.support)
         words, classes = group.gather(own), group.gather(labels.classes, IGNORE)
         labelled = classes.clamp(max=0)  # one class for all words, to take their variance
         spread = (words - class_means(words, labelled, 1, Solo())).square()
@@ -75,7 +76,7 @@ class ContrastProto(WordLearner[ContrastProtoSettings]):
     def score(self, state: State, query: Batch) -> Scores:
         """A class's logit is its nearest word's dot product (eq. 3); background is r(h) / R."""
         words, gaussians = (
-            self.encoder(query),
+            self._embed(query),
             Gaussians(*map(state.__getitem__, Gaussians._fields)),
         )
         outside = membership(state["classes"], 1 + len(gaussians.means)) == 0
@@ -87,6 +88,11 @@ class ContrastProto(WordLearner[ContrastProtoSettings]):
         assert scores.background is not None
         too_far = scores.background >= self.settings.threshold_factor
         return super().classify(scores).masked_fill(too_far, BACKGROUND)
+
+    def _embed(self, batch: Batch, dropout_seed: int | None = None) -> Tensor:
+        """Of equal length, as in Khosla et al. 2020: free vectors shrink to a point instead."""
+        words, temperature = self.encoder(batch, dropout_seed), self.settings.temperature
+        return words if temperature is None else F.normalize(words) / temperature**0.5
 
 
 LEARNER = ContrastProto

@@ -66,7 +66,7 @@ class MamlProto(Learner[MamlProtoSettings]):
     def __init__(self, settings: MamlProtoSettings, encoders: Encoders) -> None:
         super().__init__(settings, encoders)
         self.detector = Detector(encoders("detector"))
-        self.typer = self.detector.encoder if settings.one_encoder else encoders("typer")
+        self.typer = encoders("typer")
 
     def backward(self, task: TrainingTask, group: Group) -> Tensor:
         """First-order MAML for each part (eq. 6, 14)."""
@@ -118,26 +118,26 @@ class MamlProto(Learner[MamlProtoSettings]):
         return decoded
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        settings = self.settings
         return [
             parameter_group(self.detector.encoder),
-            parameter_group(self.detector.tagger, settings.tagger_lr),
-            *([] if settings.one_encoder else [parameter_group(self.typer, settings.typer_lr)]),
+            parameter_group(self.detector.tagger, self.settings.tagger_lr),
+            parameter_group(self.typer, self.settings.typer_lr),
         ]
 
     def _supervised(self, task: TrainingTask, group: Group) -> Tensor:
         """Without adaptation, support and query are alike: each is tagged, and types the other."""
-        losses, sides = [], []
-        for batch, labels, seed in (
+        sets = (
             (task.support, task.labels, task.seed),
             (task.query, task.query_labels, task.query_seed),
-        ):
-            words = self.detector.encoder(batch, seed)
-            logits = self.detector.tagger(words)
-            losses.append(max_loss(logits, batch, labels, self.settings.query_lambda, group))
-            words = words if self.settings.one_encoder else self.typer(batch, seed)
-            sides.append((normalised(span_means(words, labels)), labels))
-        losses += [typing_loss(*a, *b, task.ways, group) / 2 for a, b in (sides, sides[::-1])]
+        )
+        losses = [
+            max_loss(self.detector(batch, seed), batch, labels, self.settings.query_lambda, group)
+            for batch, labels, seed in sets
+        ]
+        if group.collect(task.seed)[0] % self.settings.typer_every == 0:  # one draw for all shards
+            own = trainable(self.typer)
+            a, b = ((self._spans(own, batch, labels, seed), labels) for batch, labels, seed in sets)
+            losses += [typing_loss(*x, *y, task.ways, group) / 2 for x, y in ((a, b), (b, a))]
         loss = torch.stack(losses).sum()
         loss.backward()
         return loss.detach()

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 OCTAVES = 7
+# Token embeddings are short and are normalised next, so at full scale one step would swamp them.
+SCALE = 0.1
 
 
 class LayoutEmbedding(nn.Module):
@@ -25,4 +27,4 @@ class LayoutEmbedding(nn.Module):
         frequencies = math.pi * 2 ** torch.arange(OCTAVES, device=boxes.device)
         angles = (measures[..., None] * frequencies).flatten(-2)
         present = (boxes != 0).any(-1, keepdim=True)
-        return (torch.cat([angles.sin(), angles.cos()], -1) * present) @ self.weight
+        return (SCALE * torch.cat([angles.sin(), angles.cos()], -1) * present) @ self.weight

@@ -23,7 +23,7 @@ PAPER = {
     "learner.inner_lr": None,
     "learner.typer_lr": None,
     "learner.tagger_lr": None,
-    "learner.one_encoder": False,
+    "learner.typer_every": 1,
     "learner.typer_steps": 3,
     "learner.query_lambda": 2,
     "learner.support_lambda": 5,

@@ -1,5 +1,6 @@
 """Each learner's loss and meta-gradient, against the method written out plainly."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -37,7 +38,8 @@ def test_anil_is_of_second_order_by_finite_differences(tiny_encoder, name):
 
 
 def contrastive(support, query, ways):
-    """Eq. 2 of the FewVEX paper, divided by the number of anchors."""
+    """Eq. 2 of the FewVEX paper, divided by the number of anchors, at the temperature 0.1."""
+    support, query = ([(h / h.norm() / 0.1**0.5, y) for h, y in s] for s in (support, query))
     means = {c: torch.stack([h for h, y in support if y == c]).mean(0) for c in range(1, 1 + ways)}
     losses = []
     for place, (anchor, kind) in enumerate(query):
@@ -84,10 +86,8 @@ def test_a_metric_loss_is_that_of_a_loop_over_words(tiny_encoder, name, plain_lo
     toys.assert_same_gradients(gradients, expected_gradients)
 
 
-@pytest.mark.parametrize("one_encoder", [False, True])
-def test_without_inner_steps_maml_proto_is_supervised_on_both_sets(tiny_encoder, one_encoder):
-    values = {"learner.inner_steps": 0, "learner.one_encoder": one_encoder}
-    model = toys.tiny_model(tiny_encoder, "maml_proto", values)
+def test_without_inner_steps_maml_proto_is_supervised_on_both_sets(tiny_encoder):
+    model = toys.tiny_model(tiny_encoder, "maml_proto", {"learner.inner_steps": 0})
     task, learner = toys.episode(model), model.learner
     sets = (task.support, task.query)
     support, query = (plain.spans(model, learner.typer, examples) for examples in sets)
@@ -101,6 +101,18 @@ def test_without_inner_steps_maml_proto_is_supervised_on_both_sets(tiny_encoder,
 
     torch.testing.assert_close(loss, expected.detach())
     toys.assert_same_gradients(gradients, expected_gradients)
+
+
+def test_a_supervised_typer_can_skip_episodes_that_the_detector_takes(tiny_encoder):
+    values = {"learner.inner_steps": 0, "learner.typer_every": 3}
+    model, moved = toys.tiny_model(tiny_encoder, "maml_proto", values), []
+    for seed in range(6):
+        model.learner.zero_grad()
+        model.learner.backward(model.collator.training_task(toys.episode(model), seed), Solo())
+        parts = (model.learner.detector, model.learner.typer)
+        moved.append([any(w.grad is not None for w in part.parameters()) for part in parts])
+
+    assert np.sum(moved, 0).tolist() == [6, 2]
 
 
 @pytest.mark.parametrize("name", ["maml_proto", "reptile", "anil", "contrast_proto"])

@@ -7,17 +7,15 @@ import numpy as np
 import pytest
 import torch
 
-from fsl.config.overrides import override
 from fsl.data.document import Entity
 from fsl.engine import encodings
 from fsl.engine.evaluation import predict, predict_split, score_episode
-from fsl.engine.model import Model
 from fsl.errors import TrainingError
 from fsl.group import Solo, Team
 from fsl.learners.base import Scores
 from tests.learners import plain, toys
 
-SUPERVISED = {"learner.inner_steps": 0, "learner.one_encoder": True}
+SUPERVISED = {"learner.inner_steps": 0}
 
 
 def filler(words):
@@ -91,24 +89,6 @@ def test_a_full_cache_stops_growing_and_still_answers(tiny_encoder, monkeypatch)
     assert len(cache.vectors) == len(task.support)
 
 
-def test_one_shared_encoder_loads_as_two_that_then_part(tiny_encoder, tmp_path):
-    shared = toys.tiny_model(tiny_encoder, "maml_proto", SUPERVISED)
-    task = toys.episode(shared, page=True)
-    toys.fit(shared, task, 3)
-    shared.save(tmp_path / "model", "A card.")
-    apart = {"learner.one_encoder": False, "learner.inner_steps": 1}
-
-    model = Model.load(tmp_path / "model", override(shared.settings, apart))
-
-    assert predict(model, task, Solo()) == predict(shared, task, Solo())
-    toys.fit(model, task, 1)
-    detector, typer = model.learner.detector.encoder, model.learner.typer
-    assert not torch.equal(detector.layout.weight, typer.layout.weight)
-    assert not torch.equal(
-        *(e.model.encoder.layer[0].output.dense.weight for e in (detector, typer))
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "role"),
     [("maml_proto", "detector"), ("maml_proto", "typer"), ("contrast_proto", "encoder")],
@@ -143,7 +123,8 @@ def test_a_word_is_background_from_the_threshold_up(tiny_encoder, threshold, cla
 
 @torch.no_grad()
 def test_contrast_proto_takes_the_nearest_word_unless_far_from_every_type(tiny_encoder):
-    model = toys.tiny_model(tiny_encoder, "contrast_proto", {"learner.threshold_factor": 0.6})
+    raw = {"learner.threshold_factor": 0.6, "learner.temperature": None}
+    model = toys.tiny_model(tiny_encoder, "contrast_proto", raw)
     task, encoder = toys.episode(model), model.learner.encoder
     known, classes = (
         t.numpy() for t in plain.labelled_words(model, encoder, task.support, task.labels)

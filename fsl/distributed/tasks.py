@@ -1,0 +1,38 @@
+"""Independent pieces of work, side by side as Ray tasks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import ray
+
+from fsl.config.settings import Settings
+from fsl.distributed.cluster import connect
+from fsl.distributed.resources import plan
+
+T = TypeVar("T")
+
+
+def side_by_side(work: Callable[[T], None], items: Sequence[T], settings: Settings) -> Iterator[T]:
+    """Give each item one worker's resources, and yield it when it is done.
+
+    If one fails, the others still finish, and then its error is raised.
+    """
+    with connect():
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        chosen = plan(settings, nodes, len(items))
+        each = chosen.per_worker
+        task = ray.remote(num_cpus=each["CPU"], num_gpus=each.get("GPU", 0), max_retries=0)(work)
+        waiting, running, errors = list(items), {}, []
+        while waiting or running:
+            while waiting and len(running) < chosen.teams:
+                item = waiting.pop(0)
+                running[task.remote(item)] = item
+            (done,), _ = ray.wait(list(running))
+            item = running.pop(done)
+            try:
+                ray.get(done)
+                yield item
+            except ray.exceptions.RayError as error:
+                errors.append(getattr(error, "cause", error))
+    if errors:
+        raise errors[0]
