@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks.machine import save
 
-SECONDS_BETWEEN_SAMPLES = 3
+SECONDS_BETWEEN_SAMPLES = 5
 
 
 def megabytes(root: psutil.Process) -> tuple[float, float]:

@@ -43,9 +43,7 @@ def test_layout_lets_the_encoder_recover_what_only_the_boxes_say(arguments, tmp_
     assert seeing["loss"] < 0.5 < 1 < blind["loss"]  # a guess among four letters costs 1.39
 
 
-def test_a_learner_starts_from_the_pretrained_layout(
-    arguments, tmp_path
-):
+def test_a_learner_starts_from_the_pretrained_layout(arguments, tmp_path):
     encoder = run(pretrain, *arguments, "train.steps=2", f"out={tmp_path}").result["encoder"]
     saved = load_file(tmp_path / "encoder" / "layout.safetensors")["weight"]
 

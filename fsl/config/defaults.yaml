@@ -48,9 +48,15 @@
 
 # Real data on a small machine
 - when: {preset: [small]}
-  set: {eval.episodes: 500, eval.validation_episodes: 50}
+  set: {eval.episodes: 500, eval.validation_episodes: 40}
 - when: {preset: [small], learner: [maml_proto]}
-  set: {train.warm_start_steps: 1600, train.steps: 12, train.batch: 4, train.validate_every: 6}
+  set:
+    train.warm_start_steps: 500
+    train.warm_start_batch: 4
+    train.warm_start_lr: 2.5e-4
+    train.steps: 8
+    train.batch: 4
+    train.validate_every: 4
 - when: {preset: [small], learner: *fewvex}
   set: {train.steps: 300, train.batch: 1}
 

@@ -44,7 +44,7 @@ class MamlProtoSettings(SteppedSettings, frozen=True):
         # A new tagger learns slowly at the encoder's rate. The typer is at its best after a few
         # hundred episodes, while the detector gains for thousands.
         return type(self)(
-            name=self.name, inner_steps=0, tagger_lr=3e-3, typer_lr=3e-5, typer_every=8
+            name=self.name, inner_steps=0, tagger_lr=3e-3, typer_lr=5e-5, typer_every=8
         )
 
 

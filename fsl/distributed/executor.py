@@ -52,8 +52,8 @@ def reason(error: BaseException) -> str:
     return text if isinstance(error, FslError) else f"{type(error).__name__}: {text}"
 
 
-class _Pruned(Exception):
-    pass
+class Pruned(Exception):
+    """Raised by a trial's listener to stop it early."""
 
 
 class InProcess:
@@ -68,11 +68,11 @@ class InProcess:
 
             def listen(progress: Progress, number: int = number) -> None:
                 if not study.continues(number, progress):
-                    raise _Pruned
+                    raise Pruned
 
             try:
                 study.complete(number, self.run(job_of(number, params), benchmark, listen))
-            except _Pruned:
+            except Pruned:
                 study.prune(number)
             except Exception as error:  # whatever went wrong, the other trials go on
                 study.fail(number, reason(error))

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from typing import Any
 from unittest.mock import patch
 
+import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from fsl.distributed.executor import JobOf, reason
+from fsl.distributed.executor import JobOf, Pruned, reason
 from fsl.distributed.study import Study
 from fsl.distributed.workers import Workers
 from fsl.engine.worker import Progress
@@ -27,11 +28,14 @@ _SUPERVISOR = {"CPU": 0.0, "memory": 2**20}
 
 def run_trials(study: Study, job_of: JobOf, workers: Workers, teams: int) -> None:
     alone = workers.count == 1  # the trial is then its own worker, and starts far sooner
+    stop_list: Any = None if alone else ray.remote(num_cpus=0)(_StopList).remote()
 
     def trial(config: dict[str, Any]) -> dict[str, Any]:
         def listen(progress: Progress) -> None:
             if progress.f1 is not None:
                 tune.report({"progress": asdict(progress)})
+                if stop_list is not None and ray.get(stop_list.holds.remote(config["number"])):
+                    raise Pruned
 
         try:
             job = job_of(config["number"], config["params"])
@@ -40,6 +44,8 @@ def run_trials(study: Study, job_of: JobOf, workers: Workers, teams: int) -> Non
                 if alone
                 else workers.run(job, listen)
             }
+        except Pruned:
+            return {"pruned": True}
         except Exception as error:  # whatever went wrong, the other trials go on
             return {"failure": reason(error)}
 
@@ -53,13 +59,26 @@ def run_trials(study: Study, job_of: JobOf, workers: Workers, teams: int) -> Non
             tune.with_resources(trial, resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=_StudyScheduler(study),
+                scheduler=_StudyScheduler(study, stop_list),
                 num_samples=study.remaining,
                 max_concurrent_trials=teams,
                 reuse_actors=alone,
             ),
             run_config=tune.RunConfig(name="fsl", storage_path=storage, verbose=0),
         ).fit()
+
+
+class _StopList:
+    """Trials with workers of their own stop themselves: killed by Tune, they keep the CPUs."""
+
+    def __init__(self) -> None:
+        self.numbers: set[int] = set()
+
+    def add(self, number: int) -> None:
+        self.numbers.add(number)
+
+    def holds(self, number: int) -> bool:
+        return number in self.numbers
 
 
 class _InDriverOnly:
@@ -95,12 +114,17 @@ class _StudySearcher(_InDriverOnly, Searcher):
 
 
 class _StudyScheduler(_InDriverOnly, FIFOScheduler):
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, stop_list: Any) -> None:
         super().__init__()
-        self.study = study
+        self.study, self.stop_list = study, stop_list
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         prefix = "progress/"  # Tune has flattened the report
         values = {k.removeprefix(prefix): v for k, v in result.items() if k.startswith(prefix)}
-        stops = values and not self.study.continues(trial.config["number"], Progress(**values))
-        return self.STOP if stops else self.CONTINUE
+        number = trial.config["number"]
+        if not values or self.study.continues(number, Progress(**values)):
+            return self.CONTINUE
+        if self.stop_list is None:
+            return self.STOP
+        ray.get(self.stop_list.add.remote(number))
+        return self.CONTINUE

@@ -1,8 +1,9 @@
 """Running a job on a team of Ray Train workers."""
 
+import pickle
 import tempfile
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -51,29 +52,37 @@ class Workers:
             outcome = None
             while not (ended.done() and messages.empty()):
                 try:
-                    message = messages.get(timeout=0.2)
+                    message = pickle.loads(messages.get(timeout=0.5))
                 except Empty:
                     continue
                 if isinstance(message, Progress):
                     listener(message)
                 elif outcome is None:
                     outcome = message
+        except Exception:
+            # The workers fail at their next message. Only then does Train give back their CPUs.
+            messages.shutdown(force=True)
+            wait([ended])
+            raise
         finally:
-            messages.shutdown(force=True)  # workers that still run fail at their next message
+            messages.shutdown(force=True)
         if isinstance(outcome, _Returned):
             return outcome.value
         raise outcome or TrainingError(f"A worker failed: {ended.exception()}")
 
     def _fit(self, job: Job, messages: Queue, ended: Future[None]) -> None:
+        def send(message: object) -> None:
+            messages.put(pickle.dumps(message))  # or the queue would import torch to read it
+
         def work() -> None:
             team = Team.of_processes(self.shards)
             try:
-                value = self.run_here(job, team, messages.put)
+                value = self.run_here(job, team, send)
             except FslError as error:
-                messages.put(error)
+                send(error)
                 raise
             if team.leads:
-                messages.put(_Returned(value))
+                send(_Returned(value))
 
         gpu = "GPU" in self.resources
         try:

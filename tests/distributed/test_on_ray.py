@@ -153,10 +153,7 @@ def test_a_sweep_on_a_relative_path_outlives_a_failed_trial(workers, small, tmp_
     assert trials == read(tmp_path / "b" / "result.json")["trials"]
 
 
-_HANGS = pytest.mark.xfail(run=False, reason="the next trial's workers were not seen to start")
-
-
-@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=[pytest.mark.slow, _HANGS])])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_trial_stopped_early_leaves_its_cpus_to_the_next(workers, tmp_path):
     share = ray.cluster_resources()["CPU"] // workers or 0.5  # so that no second trial fits
     values = {"workers": workers, "cpus": share, "samplers": 0, "tune.trials": 4}
@@ -170,8 +167,9 @@ def test_a_trial_stopped_early_leaves_its_cpus_to_the_next(workers, tmp_path):
     def job_of(number, params):
         def job(worker):
             worker.report(Progress("training", 1, 2, f1=0.1 if number == 2 else 0.9))
-            if number == 2:
-                time.sleep(3600)
+            while number == 2:  # only being stopped ends it
+                time.sleep(1)
+                worker.report(Progress("training", 1, 2, f1=0.1))
             return 0.9
 
         return job
