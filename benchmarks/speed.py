@@ -1,6 +1,6 @@
 """Time `maml_proto`'s meta-training against the textbook's, on the same real episodes.
 
-usage: python -m benchmarks.speed [--json] [--save] [KEY ...]
+usage: python -m benchmarks.speed [--json] [--save] [--precision fp32] [KEY ...]
 
 The data is Few-NERD INTER, from FSL_DATA or the hub. The sides take turns, so that a machine whose
 speed drifts treats them alike.
@@ -30,9 +30,9 @@ ROUNDS, EPISODES_PER_ROUND = 3, 2
 Step = Callable[[Sequence[Episode]], object]
 
 
-def time_training(encoder: str) -> dict[str, Any]:
+def time_training(encoder: str, precision: str) -> dict[str, Any]:
     values = {"data.name": "few_nerd_inter", "preset": "paper", "encoder.name": encoder}
-    settings = resolve(values | {"train.batch": EPISODES_PER_ROUND})
+    settings = resolve(values | {"train.batch": EPISODES_PER_ROUND, "precision": precision})
     model = Model.create(settings)
     tokenizer = model.collator.tokenizer
     optimiser = OuterOptimiser(model.learner, settings.train, Team())
@@ -69,11 +69,13 @@ def main() -> None:
     parser.add_argument("keys", nargs="*", metavar="KEY", help=f"of {', '.join(ENCODER_OF)}")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--save", action="store_true", help="keep the figures for the docs")
+    parser.add_argument("--precision", choices=["auto", "fp32"], default="auto")
     arguments = parser.parse_args()
     if unknown := set(arguments.keys) - set(ENCODER_OF):
         parser.error(f"there is no benchmark called {', '.join(sorted(unknown))}")
     tune_process(None)  # the allocator's settings serve both sides
-    measured = {key: time_training(ENCODER_OF[key]) for key in arguments.keys or ENCODER_OF}
+    keys = arguments.keys or ENCODER_OF
+    measured = {key: time_training(ENCODER_OF[key], arguments.precision) for key in keys}
     dtype = next(iter(measured.values()))["dtype"]
     for key, figures in measured.items():
         if arguments.save:

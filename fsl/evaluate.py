@@ -4,21 +4,28 @@ usage: python -m fsl.evaluate model=RUN [key=value ...]
        python -m fsl.evaluate model=RUN eval.episodes=1000 episode.shots=5 out=DIR
 
 Settings default to the model's own. Those that only training reads cannot be changed. Another
-data= brings its own protocol. Without out=, the result is only printed.
+data= brings its own episodes; the learner keeps its test-time steps. Without out=, the result is
+only printed.
 """
 
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from fsl.cli.command import Command
 from fsl.config.overrides import Values, override, resolve
-from fsl.config.section import Entry, Stage
+from fsl.config.section import Entry, Stage, absolute
 from fsl.config.settings import Settings
 from fsl.errors import ConfigError
 
-_TEST_DATA = ("data.", "episode.", "eval.merge_adjacent", "encoder.window", "shards")
+_TEST_DATA = (
+    "data.",
+    "episode.",
+    "eval.episodes",
+    "eval.merge_adjacent",
+    "encoder.window",
+    "shards",
+)
 _NOT_READ = (
     "episode.train_",
     "episode.validation_",
@@ -32,13 +39,13 @@ _NOT_READ = (
 def keys(values: Values) -> Iterable[Entry]:
     values.pop("model", None)
     yield Entry("model", None, "A run folder, or its model folder.", Stage.RUN)
-    yield from filter(_can_change, resolve(values).entries())
+    yield from filter(_can_change, resolve({"workers": 0} | values).entries())
 
 
 def run(values: Values) -> dict[str, Any]:
     if values.get("model") is None:
         raise ConfigError("Give model=RUN: the folder of a finished fsl.train or fsl.tune.")
-    path = Path(str(values.pop("model"))).expanduser().absolute()
+    path = absolute(str(values.pop("model")))
 
     # Imported late, so that --help does not wait for torch.
     from fsl.cli import runs
@@ -46,7 +53,7 @@ def run(values: Values) -> dict[str, Any]:
     from fsl.data.tokenizer import Tokenizer
     from fsl.distributed.executor import start_executor
     from fsl.engine.jobs import Test
-    from fsl.engine.model import model_folder, saved_settings
+    from fsl.engine.model import fingerprint, model_folder, saved_settings
     from fsl.engine.results import outcomes_of, result_of
     from fsl.engine.run_folder import RunFolder
     from fsl.episodes.benchmark import Benchmark
@@ -60,7 +67,7 @@ def run(values: Values) -> dict[str, Any]:
         if settings.out is None:
             tested = executor.run(job, benchmark, display.on_progress)
             return result_of(outcomes_of(tested, benchmark, settings), tested.dtype, settings)
-        inputs = {"model": str(model), "data": benchmark.fingerprint()}
+        inputs = {"model": fingerprint(model), "data": benchmark.fingerprint()}
         with RunFolder.open(settings, "evaluate", **inputs) as folder:
             return folder.result() or runs.conclude(
                 folder, executor.run(job, benchmark, display.on_progress), benchmark, settings

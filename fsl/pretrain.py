@@ -55,6 +55,7 @@ def run(values: Values) -> dict[str, Any]:
     from fsl.engine.run_folder import RunFolder
     from fsl.episodes.benchmark import Benchmark
 
+    runs.warn_of_idle_workers(settings)
     corpus = load_unlabelled(settings.data, runs.fetch_encoder(settings))
     benchmark = Benchmark(Splits(corpus, None, corpus), {})
     with (

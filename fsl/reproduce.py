@@ -2,8 +2,9 @@
 
 usage: python -m fsl.reproduce table=fewvex data.root=DIR [learners=[NAME,...]] [key=value ...]
 
-Other keys, such as encoder=bert or train.steps=3000, hold for every cell. Finished cells stay in
-out= and are never computed again. Models train side by side on Ray, or in turn with workers=0.
+Other keys, such as encoder=bert or train.steps=3000, hold for every cell that has them. Finished
+cells stay in out= and are never computed again. Models train side by side on Ray, or in turn
+with workers=0.
 """
 
 import logging
@@ -42,7 +43,7 @@ def run(values: Values) -> dict[str, Any]:
         raise ConfigError("Each model of a table trains on one worker. Set workers to 1 or 0.")
     table = Table.load(options.table, values, options.out)
     cells = _chosen(_chosen(table.cells, "learner", options.learners), "column", options.columns)
-    missing = [cell for cell in cells if cell.result() is None]
+    missing = [cell for cell in table.cells if cell.result() is None and cell in cells]
     log.info(f"{table.title}: {len(missing)} of {len(cells)} cells are left to compute.")
 
     path = options.out / "table.md"
@@ -57,6 +58,8 @@ def run(values: Values) -> dict[str, Any]:
                     scratch.write_text(f"# {table.title}\n\n{markdown(table)}", encoding="utf-8")
     except Timeout:
         raise RunError(f"Another fsl is running in {options.out}. Choose another out=.") from None
+    except OSError as error:
+        raise RunError(f"Cannot use {options.out} as out=: {error.strerror}.") from error
     finished = sum(cell.result() is not None for cell in table.cells)
     return {"table": str(path), "cells": len(table.cells), "finished": finished}
 

@@ -13,6 +13,7 @@ from typing import Any
 from fsl.cli.command import Command
 from fsl.config.overrides import Values, resolve
 from fsl.config.section import Entry, Stage
+from fsl.errors import ConfigError
 
 
 def keys(values: Values) -> Iterable[Entry]:
@@ -22,6 +23,8 @@ def keys(values: Values) -> Iterable[Entry]:
 
 def run(values: Values) -> dict[str, Any]:
     settings = resolve(values)
+    for key in sorted(values.keys() - {entry.key for entry in keys(values)} - {"config"}):
+        raise ConfigError(f"{key} is a setting of sweeps. Leave it out, or run fsl.tune.")
 
     # Imported late, so that --help and a mistyped key do not wait for torch.
     from fsl.cli import runs
@@ -32,6 +35,7 @@ def run(values: Values) -> dict[str, Any]:
     from fsl.episodes.benchmark import Benchmark
 
     runs.announce(settings)
+    runs.warn_of_idle_workers(settings)
     benchmark = Benchmark.load(settings, runs.fetch_encoder(settings))
     with (
         start_executor(settings) as executor,

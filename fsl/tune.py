@@ -31,6 +31,7 @@ def run(values: Values) -> dict[str, Any]:
     if not settings.eval.validation_episodes:
         raise ConfigError("A sweep ranks trials by validation F1. Raise eval.validation_episodes.")
     runs.announce(settings)
+    runs.warn_of_idle_workers(settings)
     tokenizer = runs.fetch_encoder(settings)
     benchmark = Benchmark.load(override(settings, {"data.hold_out": True}), tokenizer)
     whole = benchmark if settings.data.hold_out else Benchmark.load(settings, tokenizer)

@@ -60,6 +60,12 @@ def test_evaluating_a_run_repeats_its_result(trained):
     assert {"format": 1} | run(evaluate, f"model={trained}").result == read(trained / "result.json")
 
 
+def test_starting_from_a_model_of_another_encoder_is_refused(small, trained):
+    ran = run(train, *small, *PAGES, "encoder=bert", f"train.start_from={trained}")
+
+    assert "holds a model with encoder=" in ran.refusal
+
+
 def test_a_fine_tuning_learner_repeats_its_predictions_after_a_warm_start(small, tmp_path):
     first, again = tmp_path / "first", tmp_path / "again"
 
@@ -151,6 +157,9 @@ def test_evaluation_refuses_what_it_cannot_do(words, said, trained):
         ("episode.ways=50", "50"),
         ("episode.shots=500", "500"),
         ("encoder=./empty", "empty"),
+        ("tune.trials=3", "a setting of sweeps"),
+        ("data.split_seed=1", "Unset data.split_seed"),
+        ("encoder=~nobody-at-all/x", "Cannot load the encoder"),
         ("train.start_from=empty", "There is no model in"),
         ("out=.", "holds other files"),
         ("out=broken.jsonl", "Cannot use"),

@@ -36,7 +36,7 @@ def test_a_cell_is_what_fsl_train_gives_and_is_computed_once(small, tmp_path):
 @pytest.mark.slow
 @pytest.mark.ray
 def test_models_train_side_by_side_on_ray(small, tmp_path):
-    table = [*small, "learners=[protonet,anil]", "columns=s_4way_1shot"]
+    table = [*small, "learners=[protonet,anil]", "learner.inner_steps=2", "columns=s_4way_1shot"]
 
     run(reproduce, *table, "workers=1", f"out={tmp_path / 'ray'}")
     run(reproduce, *table, f"out={tmp_path / 'here'}")
@@ -52,13 +52,15 @@ def test_models_train_side_by_side_on_ray(small, tmp_path):
         ("table=fewvx", "Did you mean fewvex?"),
         ("learners=anyl", "Did you mean anil?"),
         ("episode.shots=3", "sets episode.shots itself"),
+        ("learner.inner_step=3", "does not use learner.inner_step"),
         ("workers=2", "one worker"),
         ("learners=anil", "set data.root"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(tiny_encoder, tmp_path, argument, cause):
     with outer_steps() as taken:
-        refusal = run(reproduce, f"encoder={tiny_encoder}", f"out={tmp_path}", argument).refusal
+        here = [f"encoder={tiny_encoder}", f"out={tmp_path}", "workers=0"]
+        refusal = run(reproduce, *here, argument).refusal
 
     assert cause in refusal
     assert not taken

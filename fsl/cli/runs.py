@@ -6,10 +6,11 @@ from typing import Any
 from fsl.config.settings import Settings
 from fsl.data.tokenizer import Tokenizer
 from fsl.engine.jobs import Tested
-from fsl.engine.model import model_folder
+from fsl.engine.model import model_folder, saved_settings
 from fsl.engine.results import outcomes_of, result_of
 from fsl.engine.run_folder import RunFolder
 from fsl.episodes.benchmark import Benchmark
+from fsl.errors import ConfigError
 from fsl.metrics.prediction import write_predictions
 from fsl.nn.encoder import load_pretrained
 
@@ -31,9 +32,22 @@ def announce(settings: Settings) -> None:
         )
 
 
+def warn_of_idle_workers(settings: Settings) -> None:
+    if settings.train.batch < (groups := settings.workers // settings.shards):
+        log.warning(
+            f"train.batch={settings.train.batch} leaves some of {settings.workers} workers idle in "
+            f"training. Set train.batch={groups}, or a multiple."
+        )
+
+
 def fetch_encoder(settings: Settings) -> Tokenizer:
     """Make sure that the encoder loads, so that no worker has to download it or fail on it."""
     if settings.train.start_from is not None:
+        saved, wanted = saved_settings(settings.train.start_from).flat(), settings.flat()
+        for key in ("learner.name", "encoder.name"):
+            if saved[key] != wanted[key]:
+                choice = f"{key.removesuffix('.name')}={saved[key]}"
+                raise ConfigError(f"train.start_from holds a model with {choice}. Add {choice}.")
         return Tokenizer(str(model_folder(settings.train.start_from) / "tokenizer"))
     load_pretrained(settings.encoder.source)
     return Tokenizer(settings.encoder.source)
@@ -42,14 +56,17 @@ def fetch_encoder(settings: Settings) -> Tokenizer:
 def conclude(
     folder: RunFolder, tested: Tested, benchmark: Benchmark, settings: Settings, **more: Any
 ) -> dict[str, Any]:
-    """Write the run's results. `result.json` marks the run as finished; only pictures follow."""
+    """Write the run's results. `result.json` comes last, since it marks the run as finished."""
     from fsl.report import write_report  # late: matplotlib is slow to import
 
     outcomes = outcomes_of(tested, benchmark, settings)
     result = result_of(outcomes, tested.dtype, settings) | more
     write_predictions(folder.path / "predictions.jsonl", outcomes)
+    try:
+        write_report(folder.path / "report.html", result, outcomes, tested.embedding, settings)
+    except Exception as error:  # no picture is worth the scores
+        log.warning(f"There is no report.html: {error!r}")
     folder.finish(result)
-    write_report(folder.path / "report.html", result, outcomes, tested.embedding, settings)
     return result
 
 

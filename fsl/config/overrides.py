@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from fsl.config.learners import LEARNERS
-from fsl.config.section import Section, Stage
+from fsl.config.section import Section, Stage, absolute
 from fsl.config.settings import ENCODERS, Settings
 from fsl.errors import ConfigError, suggest
 from fsl.files import check_format
@@ -72,7 +72,7 @@ def resolve(overrides: Mapping[str, Any]) -> Settings:
     """The defaults, then the file named by `config`, then the other overrides."""
     given = dict(overrides)
     if (file := given.pop("config", None)) is not None:
-        given = _saved_values(Path(str(file)).expanduser(), given) | given
+        given = _saved_values(absolute(str(file)), given) | given
     defaults = {"learner.name": "maml_proto", "data.name": "sample", "preset": "small"}
     for rule in _rules():
         chosen = defaults | given
@@ -91,8 +91,8 @@ def build(values: Mapping[str, Any]) -> Settings:
     if learner not in LEARNERS:
         raise ConfigError(f"There is no learner called {learner!r}. {suggest(learner, LEARNERS)}")
     encoder = values.get("encoder.name")
-    if encoder and encoder not in ENCODERS and Path(str(encoder)).expanduser().is_dir():
-        values["encoder.name"] = str(Path(str(encoder)).expanduser().absolute())
+    if encoder and encoder not in ENCODERS and absolute(str(encoder)).is_dir():
+        values["encoder.name"] = str(absolute(str(encoder)))
     known = Settings(learner=LEARNERS[learner](name=learner)).flat()
     for key in values:
         if key.startswith("learner.") and key not in known:
@@ -108,7 +108,10 @@ def validate(section: type[S], values: Mapping[str, Any], known: Mapping[str, An
         if key not in known:
             nearby = [name for name in known if name.startswith(key.split(".")[0] + ".")]
             raise ConfigError(f"There is no setting called {key}. {suggest(key, nearby or known)}")
-        OmegaConf.update(nested, key, str(value) if isinstance(value, Path) else value)
+        try:
+            OmegaConf.update(nested, key, str(value) if isinstance(value, Path) else value)
+        except OmegaConfBaseException as error:
+            raise ConfigError(f"Cannot read the value of {key}: {value!r}.") from error
     try:
         return section(**_plain(nested))
     except ValidationError as error:

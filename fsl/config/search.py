@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from fsl.config.overrides import Values, override, read_yaml
-from fsl.config.section import Section
+from fsl.config.section import Section, absolute
 from fsl.config.settings import Settings
 from fsl.errors import ConfigError, suggest
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 DEFAULT_TRIALS = 8
 # Anything else would change the validation episodes, or the data that all trials share.
 SEARCHABLE = ("learner.", "train.", "episode.train_", "encoder.", "seed")
+SENTENCE_CORPORA = ("sample", "few_nerd_inter", "few_nerd_intra")
 NOT_SEARCHABLE = ("learner.name", "encoder.name", "episode.train_file")
 
 
@@ -84,7 +85,7 @@ def load_search(settings: Settings, given: Collection[str]) -> tuple[Settings, S
 
 def _locate(search: str) -> Path:
     if search.endswith((".yaml", ".yml", ".json")) or "/" in search:
-        return Path(search).expanduser()
+        return absolute(search)
     package = Path(__file__).parents[1]
     folder = package / "search_spaces"  # in a wheel; a checkout keeps them beside the package
     folder = folder if folder.is_dir() else package.parent / "search_spaces"
@@ -164,4 +165,13 @@ def _why_unused(key: str, space: SearchSpace, settings: Settings) -> str | None:
         return "there is no warm start. Set train.warm_start_steps"
     if key == "learner.average_every" and settings.shards == 1:
         return "there is one shard. Set shards"
+    if key == "learner.typer_every" and 0 not in _values("learner.inner_steps", space, settings):
+        return "no trial is supervised. Set learner.inner_steps=0"
+    if key == "encoder.layout" and settings.data.name in SENTENCE_CORPORA:
+        return "sentences have no boxes. Take it out"
     return None
+
+
+def _values(key: str, space: SearchSpace, settings: Settings) -> list[Any]:
+    searched = [corner[key] for corner in space.corners() if key in corner]
+    return searched or [settings.flat()[key]]

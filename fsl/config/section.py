@@ -1,6 +1,7 @@
 """What every group of settings has in common."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -23,8 +24,14 @@ def setting(default: Any, description: str, stage: Stage = Stage.TRAIN, **limits
     return Field(default, description=description, json_schema_extra={"stage": stage}, **limits)
 
 
-# Workers run in another folder, so paths are made absolute where the command was typed.
-AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+def absolute(path: Path | str) -> Path:
+    """Workers run in another folder, so paths are made absolute where the command was typed."""
+    with suppress(RuntimeError):  # as in a shell, ~nobody is only a name
+        path = Path(path).expanduser()
+    return Path(path).absolute()
+
+
+AbsolutePath = Annotated[Path, AfterValidator(absolute)]
 
 
 class Entry(NamedTuple):

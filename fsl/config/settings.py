@@ -116,7 +116,7 @@ class TuneSettings(Section, frozen=True):
         True, "Stop a trial that validates below the median.", Stage.SEARCH
     )
     concurrency: int | None = setting(
-        None, "Trials at once; null is all that fit.", Stage.RUN, ge=1
+        None, "Trials at once; null is all that fit, and for TPE at most half.", Stage.RUN, ge=1
     )
 
 
@@ -136,7 +136,7 @@ class Settings(Section, frozen=True):
     shards: int = setting(1, "Workers that share each episode.", ge=1)
     workers: int = setting(1, "Ray workers per run or trial; 0 runs without Ray.", Stage.RUN, ge=0)
     cpus: float | None = setting(
-        None, "CPUs per worker; null is 1 in a sweep, else an even share.", Stage.RUN, gt=0
+        None, "CPUs per worker; null is an even share of the free ones.", Stage.RUN, gt=0
     )
     samplers: int = setting(1, "Ray actors that prefetch episodes.", Stage.RUN, ge=0)
     device: Literal["cpu", "cuda"] = setting("cpu", "cpu or cuda.", Stage.RUN)

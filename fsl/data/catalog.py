@@ -36,10 +36,10 @@ def load_splits(
     """With `keep_leaked`, no training sentence is dropped, so each keeps its published number."""
     if settings.path is not None and settings.name != "files":
         raise ConfigError(f"data={settings.name} does not read data.path. Add data=files.")
-    if settings.test_types and not _draws_its_split(settings):
-        raise ConfigError(
-            f"data={settings.name} has its test types already. Unset data.test_types."
-        )
+    for key in ("test_types", "novel_share", "min_documents", "split_seed"):
+        changed = getattr(settings, key) != getattr(DataSettings(), key)
+        if changed and not _draws_its_split(settings):
+            raise ConfigError(f"data={settings.name} has its test types already. Unset data.{key}.")
     match settings.name:
         case "sample":
             train, validation, test = (

@@ -1,5 +1,6 @@
 """Words to sub-tokens, with any Hugging Face tokenizer."""
 
+import logging
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,8 @@ import tokenizers
 
 from fsl.errors import ModelError
 from fsl.seeds import digest
+
+log = logging.getLogger(__name__)
 
 Pieces = tuple[tuple[int, ...], ...]
 """The sub-token ids of each word of a document. Every word has at least one."""
@@ -24,6 +27,7 @@ def from_pretrained(load: Callable[..., Any], source: str, **options: Any) -> An
         try:
             return load(source, local_files_only=True, trust_remote_code=False, **options)
         except (OSError, ValueError):
+            log.info(f"Looking for {source} on the Hugging Face hub.")
             return load(source, trust_remote_code=False, **options)
     except Exception as error:  # The hub, its HTTP client and each file format raise their own.
         raise ModelError(

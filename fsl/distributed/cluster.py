@@ -7,15 +7,18 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._private.state import available_resources_per_node
 from ray._private.utils import read_ray_address
 
+from fsl.config.settings import Settings
+from fsl.distributed.resources import Plan, plan
 from fsl.errors import ResourceError
 
 log = logging.getLogger(__name__)
@@ -55,11 +58,27 @@ def connect() -> Iterator[None]:
             log.info("No Ray cluster is running: starting an embedded one, on loopback only.")
             stack.enter_context(local_only())
             # Ray would ask a cloud metadata server about any TPU that it noticed.
-            ray.init("local", include_dashboard=False, resources={"TPU": 0}, **_QUIET)
+            try:
+                ray.init("local", include_dashboard=False, resources={"TPU": 0}, **_QUIET)
+            except Exception as error:  # Ray raises plain Exceptions for a service that fails
+                raise ResourceError(f"Cannot start Ray: {error} workers=0 needs none.") from error
         stack.callback(ray.shutdown)
         for name in ("ray.train", "ray.tune"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         yield
+
+
+def plan_here(settings: Settings, trials: int | None) -> Plan:
+    """Plan for what the cluster has free; or else for all that it has, and say so."""
+    with suppress(ResourceError):
+        return plan(settings, list(available_resources_per_node().values()) or [{}], trials)
+    chosen = plan(settings, [node["Resources"] for node in ray.nodes() if node["Alive"]], trials)
+    free = ray.available_resources()
+    log.warning(
+        f"The cluster is busy, with {free.get('CPU', 0):g} CPUs and {free.get('GPU', 0):g} GPUs "
+        "free. The workers start when enough are."
+    )
+    return chosen
 
 
 @contextmanager

@@ -35,8 +35,9 @@ class Executor(Protocol):
 @contextmanager
 def start_executor(settings: Settings, trials: int | None = None) -> Iterator[Executor]:
     """Fails at once if the workers could never fit."""
-    if settings.workers == 0:
+    if settings.workers == 0 or settings.device == "cpu":  # a cluster's head may have no GPU
         Device.of(settings)
+    if settings.workers == 0:
         tune_process(settings.cpus)
         yield InProcess()
     else:

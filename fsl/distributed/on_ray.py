@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
-import ray
-
 from fsl.config.settings import Settings
-from fsl.distributed.cluster import connect
+from fsl.distributed.cluster import connect, plan_here
 from fsl.distributed.executor import JobOf
-from fsl.distributed.resources import Plan, plan
+from fsl.distributed.resources import Plan
 from fsl.distributed.samplers import SamplerPool
 from fsl.distributed.workers import Workers
 from fsl.engine.jobs import Job
@@ -62,8 +60,7 @@ class OnRay:
 @contextmanager
 def start_on_ray(settings: Settings, trials: int | None) -> Iterator[OnRay]:
     with connect():
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        chosen = plan(settings, nodes, trials)
+        chosen = plan_here(settings, trials)
         each = " and ".join(f"{amount:g} {name}" for name, amount in chosen.per_worker.items())
         at_once = "" if trials is None else f"{chosen.teams} trial(s) at once, each of "
         log.info(f"Running {at_once}{settings.workers} worker(s) with {each}.")

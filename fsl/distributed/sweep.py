@@ -52,7 +52,7 @@ class Sweep:
         if (best := best_trial(trials)) is None:
             raise TrainingError(
                 f"All {len(trials)} trials failed, so there is no model. "
-                f"The first: {trials[0].error}"
+                f"The first: {trials[0].error} Once that is mended, start again with another out=."
             )
         return {"trials": list(map(asdict, trials)), "best": asdict(best)}
 

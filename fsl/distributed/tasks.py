@@ -1,13 +1,18 @@
 """Independent pieces of work, side by side as Ray tasks."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import ray
 
+from fsl.config.overrides import override
 from fsl.config.settings import Settings
-from fsl.distributed.cluster import connect
-from fsl.distributed.resources import plan
+from fsl.distributed.cluster import connect, plan_here
+from fsl.distributed.executor import reason
+from fsl.errors import FslError, TrainingError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -18,8 +23,7 @@ def side_by_side(work: Callable[[T], None], items: Sequence[T], settings: Settin
     If one fails, the others still finish, and then its error is raised.
     """
     with connect():
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        chosen = plan(settings, nodes, len(items))
+        chosen = plan_here(override(settings, {"tune.sampler": "grid"}), len(items))
         each = chosen.per_worker
         task = ray.remote(num_cpus=each["CPU"], num_gpus=each.get("GPU", 0), max_retries=0)(work)
         waiting, running, errors = list(items), {}, []
@@ -33,6 +37,10 @@ def side_by_side(work: Callable[[T], None], items: Sequence[T], settings: Settin
                 ray.get(done)
                 yield item
             except ray.exceptions.RayError as error:
-                errors.append(getattr(error, "cause", error))
+                cause = getattr(error, "cause", error)
+                errors.append(
+                    cause if isinstance(cause, FslError) else TrainingError(reason(cause))
+                )
+                log.warning(f"One task failed, and the others go on: {errors[-1]}")
     if errors:
         raise errors[0]

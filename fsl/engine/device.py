@@ -1,6 +1,7 @@
 """Where a worker computes, and in which precision."""
 
 import ctypes
+import logging
 import platform
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import torch
 
 from fsl.config.settings import Settings
 from fsl.errors import ResourceError
+
+log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
 
@@ -27,6 +30,10 @@ class Device:
         else:
             where, has_bf16 = torch.device("cpu"), cpu_has_bf16()
         use_bf16 = has_bf16 if settings.precision == "auto" else settings.precision == "bf16"
+        if use_bf16 and not has_bf16:
+            log.warning(
+                "This device has no bf16 instructions, so precision=bf16 will be very slow."
+            )
         return cls(where, torch.bfloat16 if use_bf16 else torch.float32)
 
     @property

@@ -4,6 +4,7 @@ The folder holds `fsl.json`, a card, the tokenizer, each encoder as a Hugging Fa
 `encoders/ROLE`, and every other weight in `weights.safetensors`. Loading it runs no code from it.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,7 @@ from fsl.learners import build_learner
 from fsl.learners.base import Learner
 from fsl.nn.collate import Collator
 from fsl.nn.encoder import Encoder
-from fsl.seeds import derive_seed
+from fsl.seeds import derive_seed, digest
 
 MODEL_FORMAT = 1
 MANIFEST = "fsl.json"
@@ -108,6 +109,15 @@ def model_folder(path: Path) -> Path:
         if (folder / MANIFEST).is_file():
             return folder
     raise ModelError(f"There is no model in {path}. Give a finished run, or its model folder.")
+
+
+def fingerprint(folder: Path) -> str:
+    """A hash of a saved model's weights."""
+    hashes = []
+    for path in sorted(folder.rglob("*.safetensors")):
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(hashes)
 
 
 def saved_settings(path: Path) -> Settings:

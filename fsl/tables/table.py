@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from fsl.config.learners import LEARNERS
 from fsl.config.overrides import Values, as_saved, differences, from_saved, override, resolve
 from fsl.config.settings import Settings
 from fsl.errors import ConfigError, RunError, suggest
@@ -73,7 +74,16 @@ class Table:
                 own = {"learner.name": learner, "data.name": column["data"]} | spec["training"]
                 for fixed in values.keys() & {*own, *column["test"]}:
                     raise ConfigError(f"The table {name} sets {fixed} itself. Leave it out.")
-                training = resolve(own | values)
+                training = resolve(own | _meant_for(learner, values))
                 testing = override(training, column["test"])
                 cells.append(Cell(key, column["title"], training, testing, Figures(*figures), out))
         return cls(spec["title"], cells)
+
+
+def _meant_for(learner: str, values: Values) -> Values:
+    """`values`, without the settings that only other learners have."""
+    others = {key for kind in LEARNERS.values() for key in kind.model_fields}
+    others -= LEARNERS[learner].model_fields.keys()
+    return {
+        key: value for key, value in values.items() if key.removeprefix("learner.") not in others
+    }

@@ -14,9 +14,10 @@ TWO_CPUS = [{"CPU": 2}]
         ("workers=3", [{"CPU": 8}, {"CPU": 4}], None, Plan({"CPU": 4}, 1)),
         ("workers=4 cpus=0.5", TWO_CPUS, None, Plan({"CPU": 0.5}, 1)),
         ("workers=1", TWO_CPUS, 8, Plan({"CPU": 1}, 2)),
-        ("workers=2", [{"CPU": 16}], 3, Plan({"CPU": 1}, 3)),
-        ("workers=1 tune.concurrency=1", TWO_CPUS, 8, Plan({"CPU": 1}, 1)),
-        ("workers=2 device=cuda", [{"CPU": 16, "GPU": 4}], 8, Plan({"CPU": 1, "GPU": 1}, 2)),
+        ("workers=2 tune.sampler=grid", [{"CPU": 16}], 3, Plan({"CPU": 2}, 3)),
+        ("workers=1", [{"CPU": 64}], 8, Plan({"CPU": 8}, 4)),
+        ("workers=1 tune.concurrency=1", TWO_CPUS, 8, Plan({"CPU": 2}, 1)),
+        ("workers=2 device=cuda", [{"CPU": 16, "GPU": 4}], 8, Plan({"CPU": 4, "GPU": 1}, 2)),
     ],
 )
 def test_workers_and_trials_fill_the_cluster(words, nodes, trials, expected):

@@ -81,10 +81,9 @@ def test_the_window_shrinks_to_the_positions_that_the_model_has(tokenizer, kind,
     assert encoder(batch_for(encoder, tokenizer, ["x " * 50])).shape == (50, 24)
 
 
-def test_bf16_is_near_fp32(tiny_encoder):
-    exact, fast = (
-        toys.tiny_model(tiny_encoder, "anil_hc", {"precision": p}) for p in ("fp32", "bf16")
-    )
+@pytest.mark.parametrize("name", ["anil_hc", "maml_proto"])
+def test_bf16_is_near_fp32(tiny_encoder, name):
+    exact, fast = (toys.tiny_model(tiny_encoder, name, {"precision": p}) for p in ("fp32", "bf16"))
     task = toys.episode(exact, page=True)
     (loss, gradients), (fast_loss, fast_gradients) = (
         toys.meta_gradient(model, task) for model in (exact, fast)
