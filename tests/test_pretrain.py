@@ -33,7 +33,7 @@ def arguments(tiny_encoder, tmp_path_factory):
 
 
 def test_layout_lets_the_encoder_recover_what_only_the_boxes_say(arguments, tmp_path):
-    longer = [*arguments, "train.steps=120", "train.lr=1e-2", "train.validate_every=20"]
+    longer = [*arguments, "train.steps=200", "train.lr=5e-3", "train.validate_every=20"]
     longer.append("encoder.freeze_embeddings=false")
 
     seeing = run(pretrain, *longer, f"out={tmp_path / 'a'}").result

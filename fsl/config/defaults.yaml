@@ -69,15 +69,15 @@
 # A first look, in minutes
 - when: {preset: [quick]}
   set:
-    train.steps: 8
+    train.steps: 4
     train.batch: 2
-    train.validate_every: 4
-    eval.episodes: 30
-    eval.validation_episodes: 10
+    train.validate_every: 2
+    eval.episodes: 20
+    eval.validation_episodes: 6
     tune.trials: 4
 - when: {preset: [quick], learner: *fewvex}
-  set: {train.steps: 60, train.batch: 1, train.validate_every: 30}
+  set: {train.steps: 60, train.batch: 1, train.validate_every: 30, eval.validation_episodes: 20}
 - when: {preset: [quick], learner: [reptile, reptile_hc]}
   set: {train.steps: 8, train.validate_every: 8, eval.episodes: 10, eval.validation_episodes: 4}
 - when: {preset: [quick], learner: [maml_proto]}
-  set: {train.warm_start_steps: 80, learner.detector_steps: 3}
+  set: {train.warm_start_steps: 50, train.warm_start_lr: 3.0e-4, learner.detector_steps: 3}
