@@ -5,7 +5,6 @@ usage: python -m benchmarks.docs
 
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,29 +64,12 @@ def memory() -> str:
     return grid(("encoder", "meta-batch", "peak MB"), rows)
 
 
-def compared(folder: str) -> str:
-    rows = [
-        [
-            f"`{run['command'].removeprefix('python -m fsl.train ')}`",
-            _f1(run["result"]),
-            f"{run['result']['auroc']:.3f}",
-            f"{run['largest_process_megabytes']:,}",
-        ]
-        for run in _all(folder).values()
-    ]
-    return grid(
-        ("`python -m fsl.train`", "F1 (95% interval)", "AUROC", "largest process, MB"), rows
-    )
-
-
 TABLES: dict[str, Callable[[], str]] = {
     "sweep": sweep,
     "default sweep": default_sweep,
     "speed": speed,
     "memory": memory,
     "fewvex": lambda: markdown(Table.load("fewvex", {}, RESULTS / "fewvex")).strip(),
-    "layout": partial(compared, "layout"),
-    "sharding": partial(compared, "sharding"),
 }
 
 

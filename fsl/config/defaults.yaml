@@ -58,7 +58,13 @@
     train.batch: 4
     train.validate_every: 4
 - when: {preset: [small], learner: *fewvex}
-  set: {train.steps: 300, train.batch: 1}
+  set: {train.steps: 250, train.batch: 1}
+
+# Chosen on fewvex_s's validation types, with MiniLM. At the paper's rate the head hardly moves.
+- when: {preset: [small, quick], learner: [anil]}
+  set: {learner.inner_lr: 0.1, learner.background_threshold: 0.85}
+- when: {preset: [small, quick], learner: [anil_hc]}
+  set: {learner.inner_lr: 0.1, learner.background_threshold: 0.7}
 
 # The FewVEX benchmarks fix the number of test tasks.
 - when: {data: [fewvex_s, fewvex_ocr]}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import ray
 
@@ -26,7 +26,8 @@ def side_by_side(work: Callable[[T], None], items: Sequence[T], settings: Settin
         chosen = plan_here(override(settings, {"tune.sampler": "grid"}), len(items))
         each = chosen.per_worker
         task = ray.remote(num_cpus=each["CPU"], num_gpus=each.get("GPU", 0), max_retries=0)(work)
-        waiting, running, errors = list(items), {}, []
+        waiting, errors = list(items), []
+        running: dict[Any, T] = {}
         while waiting or running:
             while waiting and len(running) < chosen.teams:
                 item = waiting.pop(0)

@@ -85,15 +85,14 @@ class Workers:
                 send(_Returned(value))
 
         gpu = "GPU" in self.resources
+        backend: Any = ProcessGroupConfig("nccl" if gpu else "gloo", COLLECTIVE_TIMEOUT)
         try:
             # Checkpoints are the engine's own, so Ray Train stores nothing of lasting use.
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage:
                 TorchTrainer(
                     run_pickled,
                     train_loop_config={"work": ray.cloudpickle.dumps(work)},
-                    torch_config=ProcessGroupConfig(
-                        backend="nccl" if gpu else "gloo", timeout_s=COLLECTIVE_TIMEOUT
-                    ),
+                    torch_config=backend,
                     scaling_config=ScalingConfig(
                         num_workers=self.count, use_gpu=gpu, resources_per_worker=self.resources
                     ),

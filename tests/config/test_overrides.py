@@ -69,7 +69,7 @@ def test_words_become_typed_values_and_the_last_one_wins():
         ("train.steps", "Expected key=value"),
         ("seed=[1", "Cannot read the value of seed"),
         ("shards=2", "shards=2 does not divide workers=1"),
-        ("config=absent.yaml", "Cannot read absent.yaml"),
+        ("config=absent.yaml", "Cannot read .*absent.yaml"),
     ],
 )
 def test_a_bad_word_is_refused_by_name(word, said):

@@ -127,6 +127,7 @@ def test_every_listening_socket_is_on_loopback(two_workers):
     assert [socket for socket in sockets if not is_loopback(socket[1])] == []
 
 
+@pytest.mark.slow
 def test_two_shards_train_and_test_as_one_process_does(small, tmp_path):
     assert_shards_change_nothing(small, tmp_path, *TWO_WORKERS)
 

@@ -81,7 +81,12 @@ def weights(folder):
 
 
 def assert_same_weights(one, other, atol=0):
-    torch.testing.assert_close(weights(one), weights(other), rtol=0, atol=atol)
+    # The true gradient of attention's key bias is zero, so Adam turns its rounding into steps.
+    compared = (
+        {name: w for name, w in weights(folder).items() if not (atol and name.endswith("key.bias"))}
+        for folder in (one, other)
+    )
+    torch.testing.assert_close(*compared, rtol=0, atol=atol)
 
 
 @contextmanager

@@ -65,7 +65,8 @@ def mistakes(model, task):
 
 
 def test_it_learns_a_tiny_task(untrained, model, task):
-    assert toys.meta_gradient(model, task)[0] < toys.meta_gradient(untrained, task)[0] / 2
+    # A contrastive loss cannot fall under the logarithm of its number of positives.
+    assert toys.meta_gradient(model, task)[0] < 0.6 * toys.meta_gradient(untrained, task)[0]
     # Not always none: Reptile never trains on the query.
     assert mistakes(model, task) < mistakes(untrained, task) / 2
 
