@@ -38,8 +38,8 @@ def test_a_cell_is_what_fsl_train_gives_and_is_computed_once(small, tmp_path):
 def test_models_train_side_by_side_on_ray(small, tmp_path):
     table = [*small, "learners=[protonet,anil]", "learner.inner_steps=2", "columns=s_4way_1shot"]
 
-    run(reproduce, *table, "workers=1", f"out={tmp_path / 'ray'}")
-    run(reproduce, *table, f"out={tmp_path / 'here'}")
+    assert run(reproduce, *table, "workers=1", f"out={tmp_path / 'ray'}").result
+    assert run(reproduce, *table, f"out={tmp_path / 'here'}").result
 
     on_ray, here = ((tmp_path / out / "table.md").read_text() for out in ("ray", "here"))
     assert on_ray == here

@@ -28,6 +28,7 @@ _BRISK_TRAIN = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # also how soon a finished job is noticed
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process, whose news nothing reads
 }
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray keeps the first that it reads
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
@@ -93,7 +94,7 @@ def local_only() -> Iterator[None]:
         for entry in Path.home().glob(".*"):
             Path(home, entry.name).symlink_to(entry)
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+        token = os.environ.get("RAY_AUTH_TOKEN") or _TOKEN
         with (
             patch.dict(os.environ, _LOCAL_ONLY | {"HOME": home, "RAY_AUTH_TOKEN": token}),
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # it was read on import
