@@ -29,7 +29,8 @@ def arguments(tiny_encoder, tmp_path_factory):
             words = [COLUMNS[x] for x in columns]
             page = {"words": words, "boxes": boxes, "width": 100, "height": 60}
             print(json.dumps(page), file=file)
-    return ["data=files", f"data.path={path}", f"encoder={tiny_encoder}", "workers=0"]
+    here = ["workers=0", "precision=fp32"]
+    return ["data=files", f"data.path={path}", f"encoder={tiny_encoder}", *here]
 
 
 def test_layout_lets_the_encoder_recover_what_only_the_boxes_say(arguments, tmp_path):
