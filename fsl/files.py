@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from fsl.errors import FslError, RunError
 
 
@@ -31,6 +33,17 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
         elif scratch.exists():
             scratch.unlink()
+
+
+@contextmanager
+def claiming(folder: Path) -> Iterator[FileLock]:
+    """Yield the lock of the folder `out=`, and explain a failure to take it or use the folder."""
+    try:
+        yield FileLock(folder / ".lock", timeout=0)
+    except Timeout:
+        raise RunError(f"Another fsl is running in {folder}. Choose another out=.") from None
+    except OSError as error:
+        raise RunError(f"Cannot use {folder} as out=: {error.strerror}.") from error
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -10,16 +10,14 @@ with workers=0.
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from fsl.cli.command import Command
 from fsl.config.overrides import Values, validate
 from fsl.config.section import AbsolutePath, Section, Stage, setting
-from fsl.errors import ConfigError, RunError, suggest
-from fsl.files import atomic
+from fsl.errors import ConfigError, suggest
+from fsl.files import atomic, claiming
 from fsl.tables.markdown import markdown
 from fsl.tables.table import Cell, Table
 
@@ -47,19 +45,13 @@ def run(values: Values) -> dict[str, Any]:
     log.info(f"{table.title}: {len(missing)} of {len(cells)} cells are left to compute.")
 
     path = options.out / "table.md"
-    try:
-        with FileLock(options.out / ".lock", timeout=0):
-            try:
-                for done in _computed(missing):
-                    for cell, result in ((cell, cell.result() or {}) for cell in done):
-                        log.info(f"{cell.learner}, {cell.title}: F1 {result['f1']:.3f}")
-            finally:
-                with atomic(path) as scratch:
-                    scratch.write_text(f"# {table.title}\n\n{markdown(table)}", encoding="utf-8")
-    except Timeout:
-        raise RunError(f"Another fsl is running in {options.out}. Choose another out=.") from None
-    except OSError as error:
-        raise RunError(f"Cannot use {options.out} as out=: {error.strerror}.") from error
+    with claiming(options.out) as lock, lock:
+        try:
+            for cell in chain.from_iterable(_computed(missing)):
+                log.info(f"{cell.learner}, {cell.title}: F1 {(cell.result() or {})['f1']:.3f}")
+        finally:
+            with atomic(path) as scratch:
+                scratch.write_text(f"# {table.title}\n\n{markdown(table)}", encoding="utf-8")
     finished = sum(cell.result() is not None for cell in table.cells)
     return {"table": str(path), "cells": len(table.cells), "finished": finished}
 

@@ -5,7 +5,8 @@ The folder holds `fsl.json`, a card, the tokenizer, each encoder as a Hugging Fa
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,8 +89,7 @@ class Model:
             return encoders[role]
 
         tokenizer = Tokenizer(tokenizer_source)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(derive_seed(settings.seed, "weights"))
+        with new_weights(settings.seed):
             learner = build_learner(
                 settings.learner.with_outer_rate(settings.train.lr), make_encoder
             )
@@ -102,6 +102,14 @@ class Model:
         modules = self.learner.named_modules()
         theirs = tuple(f"{name}.model." for name, m in modules if isinstance(m, Encoder))
         return {k: w for k, w in self.learner.state_dict().items() if not k.startswith(theirs)}
+
+
+@contextmanager
+def new_weights(seed: int) -> Iterator[None]:
+    """Modules made in the block depend on `seed` alone, and torch's generator stays as it was."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(derive_seed(seed, "weights"))
+        yield
 
 
 def model_folder(path: Path) -> Path:

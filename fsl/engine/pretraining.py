@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from fsl.config.settings import Settings
 from fsl.data.tokenizer import Tokenizer
 from fsl.engine.checkpoints import Checkpoints, Milestone
 from fsl.engine.device import Device
 from fsl.engine.loop import fit
+from fsl.engine.model import new_weights
 from fsl.engine.optimiser import OuterOptimiser
 from fsl.engine.pretrained import load_encoder, save_encoder
 from fsl.engine.worker import Worker
@@ -34,8 +34,7 @@ class Pretrain:
         settings, corpus = self.settings, worker.benchmark.corpora.train
         device, tokenizer = Device.of(settings), Tokenizer(settings.encoder.source)
         encoder = load_encoder(settings.encoder.source, settings.encoder, device)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(derive_seed(settings.seed, "weights"))
+        with new_weights(settings.seed):
             objective = MaskedTokens(encoder).to(device.where)
         collator = Collator(tokenizer, encoder.window, encoder.packed)
 

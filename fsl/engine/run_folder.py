@@ -10,17 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from fsl.config.overrides import SETTINGS_FORMAT, as_saved, differences, from_saved
 from fsl.config.settings import Settings
 from fsl.errors import RunError
-from fsl.files import read_json, write_json
+from fsl.files import claiming, read_json, write_json
 
 log = logging.getLogger(__name__)
 
 RESULT_FORMAT = 1
-_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -36,16 +33,9 @@ class RunFolder:
         """
         name = f"{command}-{settings.learner.name}-{settings.data.name}"
         folder = cls(settings.out or _new_folder(name))
-        lock = FileLock(folder.path / _LOCK, timeout=0)
-        try:
+        with claiming(folder.path) as lock:
             folder._refuse_foreign()
             lock.acquire()
-        except Timeout:
-            raise RunError(
-                f"Another fsl is running in {folder.path}. Choose another out=."
-            ) from None
-        except OSError as error:
-            raise RunError(f"Cannot use {folder.path} as out=: {error.strerror}.") from error
         try:
             folder._claim(settings, {"command": command, **inputs})
             yield folder

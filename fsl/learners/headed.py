@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fsl.config.learners import GradientSettings
 from fsl.learners.base import Encoders, Scores
-from fsl.learners.words import WordLearner
+from fsl.learners.words import WordLearner, background_odds
 from fsl.nn.batch import BACKGROUND
 from fsl.nn.heads import Head
 
@@ -21,8 +21,7 @@ class HeadedLearner(WordLearner[GradientSettings]):
 
     def scores_under(self, rows: Tensor, words: Tensor) -> Scores:
         logits = self.head(rows, words)
-        # As log-odds, since log P(background) rounds to 0 for many words and would tie them.
-        return Scores(logits, words, logits[:, BACKGROUND] - logits[:, 1:].logsumexp(-1))
+        return Scores(logits, words, background_odds(logits))
 
     def classify(self, scores: Scores) -> Tensor:
         if (threshold := self.settings.background_threshold) is None:

@@ -5,8 +5,8 @@ from torch import Tensor
 from fsl.config.learners import LearnerSettings
 from fsl.group import Group
 from fsl.learners.base import Scores, State
-from fsl.learners.words import WordLearner
-from fsl.nn.batch import BACKGROUND, Batch, Task, TrainingTask
+from fsl.learners.words import WordLearner, background_odds
+from fsl.nn.batch import Batch, Task, TrainingTask
 from fsl.nn.prototypes import class_means, cross_entropy, squared_distances
 
 
@@ -19,8 +19,7 @@ class ProtoNetEOD(WordLearner[LearnerSettings]):
     def score(self, state: State, query: Batch) -> Scores:
         words = self.encoder(query)
         logits = -squared_distances(words, state["prototypes"])
-        odds = logits[:, BACKGROUND] - logits[:, 1:].logsumexp(-1)
-        return Scores(logits, words, odds, state["prototypes"][1:])
+        return Scores(logits, words, background_odds(logits), state["prototypes"][1:])
 
     def backward(self, task: TrainingTask, group: Group) -> Tensor:
         prototypes = self._prototypes(task, group, task.seed)

@@ -8,6 +8,11 @@ from fsl.learners.base import Decoded, Encoders, Learner, S, Scores, by_document
 from fsl.nn.batch import BACKGROUND, Batch
 
 
+def background_odds(logits: Tensor) -> Tensor:
+    """Log-odds, since log P(background) rounds to 0 for many words and would tie them."""
+    return logits[:, BACKGROUND] - logits[:, 1:].logsumexp(-1)
+
+
 class WordLearner(Learner[S]):
     """One encoder, and logits over the background and the types. Tags are I/O."""
 
